@@ -1,0 +1,45 @@
+"""Options and value types that several commands share."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from edge.units import Duration, parse_time_ms
+
+
+class Parsed(click.ParamType):
+    """A value read by `parse`, which raises ValueError. With `many`, a tuple of them, split at commas."""
+
+    def __init__(self, name: str, parse: Callable[[str], Any], many: bool = False) -> None:
+        self.name, self._parse, self._many = name, parse, many
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        if not isinstance(value, str):
+            return value
+        try:
+            if self._many:
+                return tuple(self._parse(part.strip()) for part in value.split(",") if part.strip())
+            return self._parse(value)
+        except ValueError as error:
+            self.fail(str(error), param, ctx)
+
+
+DURATION = Parsed("duration", Duration.parse)
+DURATIONS = Parsed("durations", Duration.parse, many=True)
+TIME = Parsed("time", parse_time_ms)
+NAMES = Parsed("names", str, many=True)
+PATH = click.Path(path_type=Path)
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print records, one JSON object a line.")
+config_option = click.option(
+    "--config", "config_path", type=PATH, default="modewatch.toml", envvar="MODEWATCH_CONFIG",
+    show_default=True, help="The site's config file.",
+)  # fmt: skip
+rate_option = click.option(
+    "--rate", "rate_hz", type=float, metavar="HZ", help="Samples a second, if the file does not say."
+)
+channels_option = click.option(
+    "--channels", type=NAMES, default=(), metavar="A,B", help="Channels to use, by header or position from 0."
+)

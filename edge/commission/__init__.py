@@ -1,0 +1,1 @@
+"""What a person does at a site: find, check, survey and report."""

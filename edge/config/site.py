@@ -1,0 +1,35 @@
+"""The whole config file."""
+
+from pathlib import Path
+
+from edge.config.alarms import AlarmsConfig, BaselineConfig
+from edge.config.capture import CaptureConfig
+from edge.config.device import DeviceConfig
+from edge.config.forecast import ForecastConfig
+from edge.config.mqtt import MqttConfig, StoreConfig
+from edge.config.section import Section
+from edge.config.tracking import TrackingConfig
+from edge.config.virtual import VirtualConfig
+from edge.config.web import WebConfig
+
+
+class Analysis(Section, frozen=True, kw_only=True):
+    """The tables that the pipeline reads."""
+
+    tracking: TrackingConfig = TrackingConfig()
+    baseline: BaselineConfig = BaselineConfig()
+    alarms: AlarmsConfig = AlarmsConfig()
+    forecast: ForecastConfig = ForecastConfig()
+    virtual: VirtualConfig = VirtualConfig()
+    capture: CaptureConfig = CaptureConfig()
+
+
+class Config(Analysis, frozen=True, kw_only=True):
+    """A site. Once loaded, every `Path` in it is absolute."""
+
+    site: str
+    device: tuple[DeviceConfig, ...]
+    state_dir: Path = Path("state")
+    mqtt: MqttConfig | None = None
+    store: StoreConfig = StoreConfig()
+    web: WebConfig = WebConfig()

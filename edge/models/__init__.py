@@ -1,0 +1,1 @@
+"""Fitted models: fit, keep as plain arrays or .tflite, predict."""

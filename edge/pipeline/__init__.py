@@ -1,0 +1,1 @@
+"""The stages, joined. Time comes from the data alone, and nothing here does I/O."""

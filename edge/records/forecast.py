@@ -1,0 +1,32 @@
+"""Records of what models predict, and how well."""
+
+from edge.records.base import Record
+
+
+class Forecast(Record, frozen=True, kw_only=True):
+    """Made at `time_ms`, from nothing later, for `horizon_s` ahead. The bounds are a 90% interval."""
+
+    mode: str
+    time_ms: int
+    horizon_s: float
+    frequency_hz: float
+    lower_hz: float
+    upper_hz: float
+    model: str
+
+
+class Score(Record, frozen=True, kw_only=True):
+    """Error on data that the model was not fitted to: of a forecast, or of a channel's virtual twin."""
+
+    model: str
+    rmse: float
+    mape: float | None
+    sdape: float | None
+    r2: float | None
+    rwi: float | None
+    mode: str | None = None
+    horizon_s: float | None = None
+    channel: str | None = None
+    time_ms: int | None = None
+    coverage: float | None = None
+    """The share of outcomes that fell inside the 90% interval."""

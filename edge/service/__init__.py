@@ -1,0 +1,1 @@
+"""The daemon: its threads, and its place on the host."""

@@ -1,0 +1,1 @@
+"""The steps of the pipeline. Each keeps its own state between blocks."""
