@@ -9,5 +9,15 @@ from edge.records.verdict import Alarm, Trend
 AnyRecord = Instant | Mode | Survey | Forecast | Score | Alarm | Trend | Health | Event
 
 __all__ = [
-    "Alarm", "AnyRecord", "Event", "Forecast", "Health", "Instant", "Mode", "Record", "Score", "Survey", "Trend",
-]  # fmt: skip
+    "Alarm",
+    "AnyRecord",
+    "Event",
+    "Forecast",
+    "Health",
+    "Instant",
+    "Mode",
+    "Record",
+    "Score",
+    "Survey",
+    "Trend",
+]

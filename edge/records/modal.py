@@ -45,7 +45,7 @@ class Survey(Record, frozen=True, kw_only=True):
     damping_ratio: float | None
     shape: list[float]
     """One value a channel, the largest being 1. Empty when only one channel is alive."""
-    channels: list[str] = []
+    channels: tuple[str, ...] = ()
     sigma_hz: float | None = None
     snr_db: float | None = None
     """The height of its peak above the noise."""
