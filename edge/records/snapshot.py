@@ -1,0 +1,98 @@
+"""How the running daemon is at one moment, for `status`, the page and the demo."""
+
+from typing import Literal
+
+import msgspec
+
+from edge.records.forecast import Forecast
+from edge.records.modal import Instant, Mode, Survey
+from edge.records.service import Health
+from edge.records.verdict import Alarm, Trend
+from edge.records.virtual import TwinStatus
+
+ACKNOWLEDGEMENTS_KEY = "acknowledgements"
+"""Memory holds a `dict[str, Acknowledgement]` under this key, by `Alarm.id`."""
+
+Verdict = Literal["healthy", "still learning", "check the monitor", "check a sensor", "inspect the structure"]
+
+
+class DeviceHealth(msgspec.Struct, frozen=True, kw_only=True):
+    name: str
+    connected: bool
+    error: str | None
+    rate_hz: float | None
+    """The true rate, by the host's clock."""
+    samples_received: int
+    samples_lost: int
+
+
+class ChannelHealth(msgspec.Struct, frozen=True, kw_only=True):
+    """Levels are in m/s²."""
+
+    name: str
+    fault: str | None
+    offset: float | None
+    rms: float | None
+    noise: float | None
+
+
+class Acknowledgement(msgspec.Struct, frozen=True, kw_only=True):
+    """A person has seen a standing alarm. It stands until its cause ends."""
+
+    time_ms: int
+    by: str
+    note: str = ""
+
+
+class Snapshot(msgspec.Struct, frozen=True, kw_only=True, tag_field="kind", tag="snapshot"):
+    """Made every second or so, and never changed: any thread may read it."""
+
+    site: str
+    time_ms: int
+    """When it was made. An old one means that analysis has stalled."""
+    started_ms: int
+    health: Health
+    data_ms: int | None = None
+    """The time of the newest sample."""
+    temperature_c: float | None = None
+    window_s: float = 60.0
+    devices: list[DeviceHealth] = []
+    channels: list[ChannelHealth] = []
+    twins: list[TwinStatus] = []
+    survey: list[Survey] = []
+    """The tracked modes as they were commissioned. Empty while they are being found."""
+    modes: list[Mode] = []
+    """The latest of each mode. So are `instants` and `trends`, and `forecasts` for each horizon."""
+    instants: list[Instant] = []
+    forecasts: list[Forecast] = []
+    trends: list[Trend] = []
+    alarms: list[Alarm] = []
+    """Those that stand, oldest first."""
+    acknowledgements: dict[str, Acknowledgement] = {}
+    learning: bool = True
+    """Whether the baseline is missing or provisional."""
+    baseline: str = ""
+    """The baseline, in words. So is `broker`, the link to the broker."""
+    broker: str = ""
+    broker_ok: bool = True
+    training: bool = False
+    disk_used_mb: float = 0.0
+    disk_free_mb: float = 0.0
+    page_url: str | None = None
+
+    @property
+    def verdict(self) -> Verdict:
+        """The worst that stands, acknowledged or not. Test alarms do not count."""
+        categories = {alarm.category for alarm in self.alarms if not alarm.test}
+        if "structure" in categories:
+            return "inspect the structure"
+        if "sensor" in categories or not all(device.connected for device in self.devices):
+            return "check a sensor"
+        if "system" in categories:
+            return "check the monitor"
+        return "still learning" if self.learning else "healthy"
+
+    @property
+    def unacknowledged(self) -> list[Alarm]:
+        """The standing alarms that still need a person."""
+        return [alarm for alarm in self.alarms if not alarm.test and alarm.id not in self.acknowledgements]
