@@ -1,0 +1,102 @@
+"""The open database, as its one writer uses it: checked on opening, and rebuilt when damaged."""
+
+import sqlite3
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from edge.store import database, salvage, tables, thinning
+from edge.store.database import DamageError, get_meta, set_meta
+
+CHECK_AT_ONCE_BYTES = 20_000_000  # a larger file would hold up the start
+
+
+class Ledger:
+    """Raises sqlite3.Error or OSError when the disk or the file fails."""
+
+    def __init__(self, path: Path, publishing: bool, known: Mapping[str, bytes]) -> None:
+        """Open or make the database. `known` is the memory to put in a new one."""
+        self._publishing = publishing
+        self._salvage = path.with_name(salvage.SOURCE_NAME)
+        self._mark = path.with_name("last-seq")
+        if not path.exists():
+            database.create(path)
+        self._db = db = database.open_writer(path)
+        try:
+            self.checked = path.stat().st_size < CHECK_AT_ONCE_BYTES
+            if self.checked:
+                database.check_pages(db)
+            self.stream: str = get_meta(db, "stream")
+            self._check_mark()
+            with db:
+                self._restore_memory(known)
+                self._account_for_unpublished()
+            self.memory = tables.read_memory(db)
+            self.rebuilt_s: int | None = get_meta(db, "rebuilt_s")
+            self._count_outbox()
+        except BaseException:
+            db.close()
+            raise
+
+    def close(self) -> None:
+        self._db.close()
+
+    def commit(
+        self, bodies: Sequence[bytes], changes: Mapping[str, bytes | None], sent: Sequence[tuple[int, int]]
+    ) -> None:
+        """Store records and memory, and take what was sent out of the outbox, all or nothing."""
+        db = self._db
+        with db:
+            deleted = db.executemany("DELETE FROM outbox WHERE seq = ? AND first_seq = ?", sent).rowcount
+            tables.append(db, bodies, self._publishing)
+            tables.write_memory(db, changes)
+            last_seq = tables.last_seq(db)
+        self.outbox_rows += len(bodies) * self._publishing - deleted
+        if bodies:
+            with suppress(OSError), self._mark.open("r+b" if self._mark.exists() else "wb") as file:
+                file.write(f"{self.stream} {last_seq:20}\n".encode())
+
+    def tidy(self, cap_bytes: int) -> bool:
+        """One short step of thinning or salvage. False when there is nothing to do."""
+        if not thinning.step_towards_cap(self._db, cap_bytes):
+            if not self._salvage.exists():
+                return False
+            salvage.copy_step(self._db, self._salvage, self._publishing)
+        self._count_outbox()
+        return True
+
+    def make_room(self) -> None:
+        thinning.make_room(self._db)
+
+    def _count_outbox(self) -> None:
+        self.outbox_rows: int = self._db.execute("SELECT count(*) FROM outbox").fetchone()[0]
+
+    def _check_mark(self) -> None:
+        """A restored backup, or a card that lost synced writes, would give out numbers a second time."""
+        if not isinstance(self.stream, str):
+            raise DamageError("it has lost the id of its stream")
+        with suppress(OSError, ValueError):
+            stream, seq = self._mark.read_text().split()
+            if stream == self.stream and int(seq) > tables.last_seq(self._db):
+                raise DamageError("it has lost its newest records")
+
+    def _restore_memory(self, known: Mapping[str, bytes]) -> None:
+        if get_meta(self._db, "begun"):
+            return
+        set_meta(self._db, "begun", 1)
+        if self._salvage.exists():
+            set_meta(self._db, "rebuilt_s", int(time.time()))
+            tables.write_memory(self._db, salvage.rescue_memory(self._salvage))
+        tables.write_memory(self._db, known)
+
+    def _account_for_unpublished(self) -> None:
+        """Records made while no broker was configured are covered by one notice, once there is one."""
+        db = self._db
+        first, last = get_meta(db, "unpublished_from"), tables.last_seq(db)
+        if first is None and not self._publishing:
+            set_meta(db, "unpublished_from", last + 1)
+        elif first is not None and self._publishing:
+            set_meta(db, "unpublished_from", None)
+            if first <= last:
+                db.execute("INSERT INTO outbox VALUES (?, ?, 'no_broker')", (last, first))

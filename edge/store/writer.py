@@ -1,0 +1,263 @@
+"""The store's one writer: a thread that commits what the daemon hands it, whatever the disk does."""
+
+import fcntl
+import os
+import sqlite3
+import threading
+import time
+from collections import deque
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Self
+
+from edge.errors import InputError, ModewatchError
+from edge.records import Record
+from edge.store import database, salvage, tables
+from edge.store.ledger import Ledger
+from edge.store.outbox import Outbox
+
+if TYPE_CHECKING:  # kept out of `status`, which imports this package
+    from edge.config.mqtt import StoreConfig
+    from edge.memory import Memory
+
+MAX_HELD = 50_000  # records kept in memory while the disk takes none
+_GROUP = 1000  # records, at which a transaction takes no further submission
+_IDLE_S = 2.0
+_SETTLED_S = 60.0  # without a failed write, before the disk counts as well again
+_ACKNOWLEDGEMENTS_S = 90.0  # that they may wait for a commit to share
+_DAMAGE_SHOWN_S = 86_400
+
+
+class Store:
+    """Open from its making until `close`. With `publishing` off, records do not enter the outbox."""
+
+    def __init__(self, state_dir: Path, config: "StoreConfig", publishing: bool = True) -> None:
+        self.state_dir = state_dir
+        self._path = state_dir / database.FILE_NAME
+        self._cap_bytes = config.max_mb * 1_000_000
+        self._publishing = publishing
+        self._lock = _lock_folder(state_dir)
+        self._wake = threading.Event()
+        self._closing = False
+        self._submitted: deque[tuple[list[bytes], Mapping[str, bytes | None]] | threading.Event] = deque()
+        self._bodies: list[bytes] = []  # taken from the queue, and not yet on the disk
+        self._changes: dict[str, bytes | None] = {}
+        self._offered = 0  # how many of `_bodies` were published from memory
+        self._dropped = 0
+        self._memory: dict[str, bytes] = {}  # as on the disk
+        self._ledger: Ledger | None = None
+        self._failure: tuple[str, str] | None = None
+        self._rebuilt_s: int | None = None
+        self.heartbeat = self._failed_s = self._committed_s = time.monotonic()
+        """The `time.monotonic()` of the writer's last turn, which comes every 2 s or sooner."""
+        self.outbox = Outbox(self._path, self._wake.set)
+        try:
+            self._start()
+        except BaseException:
+            os.close(self._lock)
+            raise
+        self._thread = threading.Thread(target=self._run, name="store", daemon=True)
+        self._thread.start()
+
+    def memory(self) -> "Memory":
+        """What the stages remembered, as last committed."""
+        from edge.memory import Memory
+
+        return Memory(self._memory)
+
+    def submit(self, records: Iterable[Record], changes: Mapping[str, bytes | None] | None = None) -> None:
+        """Have these stored in one transaction, without waiting. Live-only records are passed over."""
+        bodies = [record.to_json() for record in records if record.kind not in tables.LIVE_KINDS]
+        if bodies or changes:
+            self._submitted.append((bodies, changes or {}))
+            self._wake.set()
+
+    def flush(self, timeout_s: float = 60) -> bool:
+        """Wait for the writer to catch up. True if all that was submitted is on the disk."""
+        done = threading.Event()
+        self._submitted.append(done)
+        self._wake.set()
+        return done.wait(timeout_s) and not (self._bodies or self._changes)
+
+    @property
+    def queued(self) -> int:
+        """Messages that the broker has not acknowledged."""
+        return len(self.outbox) if self._publishing else 0
+
+    @property
+    def faults(self) -> dict[str, str]:
+        """What needs a person now, as messages by cause: disk_full, disk_error or database_damaged."""
+        faults = {}
+        if failure := self._failure:
+            lost = f" {self._dropped:,} records did not fit there, and are not in the history."
+            faults[failure[0]] = failure[1] + (lost if self._dropped else "")
+        if self._rebuilt_s and abs(time.time() - self._rebuilt_s) < _DAMAGE_SHOWN_S:
+            faults["database_damaged"] = (
+                f"The database was damaged. It is set aside as {salvage.KEPT_NAME}, and what could be read "
+                "of it is in a new one. Check the baseline with `modewatch baseline show`, and replace the "
+                "card if this happens again."
+            )
+        return faults
+
+    def close(self) -> None:
+        """Commit what is waiting, and let go of the folder."""
+        if not self._closing:
+            self._closing = True
+            self._wake.set()
+            self._thread.join()
+            os.close(self._lock)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def _start(self) -> None:
+        self._turn()
+        if self._ledger is None:
+            if not os.access(self.state_dir, os.W_OK) and not os.statvfs(self.state_dir).f_flag & os.ST_RDONLY:
+                raise InputError(f"This user may not write to {self.state_dir}. Set another state_dir.")
+            if self._path.exists():  # a failing disk may still give up the baselines
+                with suppress(sqlite3.Error, OSError), database.reading(self._path) as db:
+                    self._memory = tables.read_memory(db)
+        elif not self._ledger.checked:
+            threading.Thread(target=self._check_pages, name="store-check", daemon=True).start()
+        deadline = time.monotonic() + 1  # the salvage of a small database ends before anyone reads
+        while time.monotonic() < deadline and self._turn():
+            pass
+
+    def _check_pages(self) -> None:
+        try:
+            with database.reading(self._path) as db:
+                database.check_pages(db)
+        except (sqlite3.Error, OSError) as error:
+            if database.is_damage(error):
+                self.outbox.damage = error
+
+    def _run(self) -> None:
+        while not self._closing or self._submitted:
+            self.heartbeat = time.monotonic()
+            self._wake.clear()
+            flushed = self._take()
+            busy = self._turn(urgent=flushed is not None)
+            if flushed:
+                flushed.set()
+            if not (busy or self._submitted or self._closing):
+                self._wake.wait(_IDLE_S)
+        self._turn(urgent=True)
+        if self._ledger:
+            self._ledger.close()
+
+    def _take(self) -> threading.Event | None:
+        """Move whole submissions into the next transaction, as far as the next call of `flush`."""
+        limit = len(self._bodies) + _GROUP
+        while self._submitted and len(self._bodies) < limit:
+            item = self._submitted.popleft()
+            if isinstance(item, threading.Event):
+                return item
+            self._bodies += item[0]
+            self._changes |= item[1]
+        return None
+
+    def _turn(self, urgent: bool = False) -> bool:
+        """Commit, and tidy. True if there is more to do at once."""
+        try:
+            try:
+                return self._write(urgent)
+            except sqlite3.Error as error:
+                if database.is_damage(error):
+                    self._set_aside()
+                elif self._ledger and _is_full(error):
+                    self._note(error)
+                    self._ledger.make_room()
+                else:
+                    raise
+                return self._write(urgent)
+        except (sqlite3.Error, OSError) as error:
+            self._note(error)
+            self._hold()
+            return False
+
+    def _write(self, urgent: bool) -> bool:
+        if damage := self.outbox.damage:
+            raise damage
+        ledger = self._ledger or self._open()
+        changes = {key: value for key, value in self._changes.items() if self._memory.get(key) != value}
+        sent = self.outbox.acknowledged()
+        overdue = urgent or len(sent) >= _GROUP or time.monotonic() - self._committed_s > _ACKNOWLEDGEMENTS_S
+        if self._bodies or changes or (sent and overdue):
+            ledger.commit(self._bodies, changes, sent)
+            self._memory = {key: value for key, value in (self._memory | changes).items() if value is not None}
+            self._bodies, self._offered, self._committed_s = [], 0, time.monotonic()
+            self.outbox.committed(ledger.stream, ledger.outbox_rows, sent)
+            if self._committed_s - self._failed_s > _SETTLED_S or _has_room(self.state_dir):
+                self._failure, self._dropped = None, 0
+        self._changes = {}
+        # Thinning keeps ahead of even a flood of records: two steps free more than one commit takes.
+        if busy := ledger.tidy(self._cap_bytes):
+            ledger.tidy(self._cap_bytes)
+            self.outbox.committed(ledger.stream, ledger.outbox_rows)
+        return busy
+
+    def _open(self) -> Ledger:
+        self._ledger = ledger = Ledger(self._path, self._publishing, self._memory)
+        self._memory, self._rebuilt_s = ledger.memory, ledger.rebuilt_s
+        self.outbox.committed(ledger.stream, ledger.outbox_rows)
+        return ledger
+
+    def _set_aside(self) -> None:
+        if self._ledger:
+            self._ledger.close()
+        self._ledger = self.outbox.damage = None
+        salvage.set_aside(self._path)
+
+    def _note(self, error: Exception) -> None:
+        self._failed_s = time.monotonic()
+        going_on = "Monitoring and publishing go on, and what cannot be stored waits in memory."
+        if _is_full(error) or not _has_room(self.state_dir):
+            self._failure = "disk_full", f"The disk of the state folder is full: free some space. {going_on}"
+        else:
+            message = f"The database cannot be written ({error}): check the disk and the state folder."
+            self._failure = "disk_error", f"{message} {going_on}"
+
+    def _hold(self) -> None:
+        """Keep what could not be stored for a later turn, within a bound, and publish it meanwhile."""
+        if self._publishing and self._offered < len(self._bodies):
+            self.outbox.add_unsaved(self._bodies[self._offered :])
+        if len(self._bodies) > MAX_HELD:
+            cut = len(self._bodies) - MAX_HELD + _GROUP
+            kept = [body for body in self._bodies[:cut] if tables.read_heading(body).kind in tables.KEPT_KINDS]
+            self._bodies[:cut] = kept
+            self._dropped += cut - len(kept)
+        self._offered = len(self._bodies)
+
+
+def _is_full(error: Exception) -> bool:
+    return getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_FULL
+
+
+def _has_room(folder: Path) -> bool:
+    try:
+        disk = os.statvfs(folder)
+    except OSError:
+        return True  # the folder is gone, which is another fault
+    return disk.f_bavail * disk.f_frsize > 1_000_000
+
+
+def _lock_folder(state_dir: Path) -> int:
+    """The lock is on the folder itself, so it needs no room on the disk, and it ends with the process."""
+    try:
+        state_dir.mkdir(parents=True, exist_ok=True)
+        folder = os.open(state_dir, os.O_RDONLY | os.O_DIRECTORY)
+    except OSError as error:
+        raise InputError(f"{state_dir} cannot hold the state: {error.strerror}. Set another state_dir.") from None
+    try:
+        fcntl.flock(folder, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        os.close(folder)
+        raise ModewatchError(
+            f"Another modewatch is already running on {state_dir}. Stop it, or set another state_dir."
+        ) from None
+    return folder
