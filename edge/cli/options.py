@@ -26,6 +26,12 @@ class Parsed(click.ParamType):
             self.fail(str(error), param, ctx)
 
 
+def default_config() -> Path:
+    """The config file in this folder, or else the one of the installed service."""
+    local, installed = Path("modewatch.toml"), Path("/etc/modewatch/modewatch.toml")
+    return installed if installed.exists() and not local.exists() else local
+
+
 DURATION = Parsed("duration", Duration.parse)
 DURATIONS = Parsed("durations", Duration.parse, many=True)
 TIME = Parsed("time", parse_time_ms)
@@ -34,8 +40,8 @@ PATH = click.Path(path_type=Path)
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print records, one JSON object a line.")
 config_option = click.option(
-    "--config", "config_path", type=PATH, default="modewatch.toml", envvar="MODEWATCH_CONFIG",
-    show_default=True, help="The site's config file.",
+    "--config", "config_path", type=PATH, default=default_config, envvar="MODEWATCH_CONFIG",
+    help="The site's config file.  [default: ./modewatch.toml, or else the installed service's]",
 )  # fmt: skip
 rate_option = click.option(
     "--rate", "rate_hz", type=float, metavar="HZ", help="Samples a second, if the file does not say."
