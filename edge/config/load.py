@@ -20,6 +20,7 @@ def load_config(path: Path) -> Config:
 
     try:
         table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-        return msgspec.convert({"state_dir": "state"} | table, Config, dec_hook=convert)
+        config = msgspec.convert({"state_dir": "state"} | table, Config, dec_hook=convert)
+        return msgspec.structs.replace(config, device=tuple(d.relative_to(folder) for d in config.device))
     except (OSError, ValueError, msgspec.ValidationError) as error:
         raise InputError(f"{path}: {error}") from None

@@ -1,0 +1,6 @@
+"""The far end of each serial link: a sensor on a pseudo-terminal."""
+
+from firmware_bridge.emulator.boards import Board, FramedBoard
+from firmware_bridge.emulator.terminal import Emulator
+
+__all__ = ["Board", "Emulator", "FramedBoard"]
