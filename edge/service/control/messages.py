@@ -11,7 +11,7 @@ import msgspec
 SOCKET_NAME = "control.sock"
 
 
-class Message(msgspec.Struct, frozen=True, kw_only=True, tag=True):
+class Message(msgspec.Struct, frozen=True, kw_only=True, tag_field="kind", tag=True):
     """Messages only ever gain fields, with defaults: an upgraded command may meet the older daemon."""
 
 

@@ -9,6 +9,7 @@ from collections.abc import Callable, Collection
 from concurrent.futures import Future
 from contextlib import suppress
 from pathlib import Path
+from typing import NoReturn
 
 import msgspec
 
@@ -94,7 +95,7 @@ class ControlServer:
         if isinstance(request, GetSnapshot):
             return self._snapshot()
         if isinstance(request, GetSamples):
-            return self._stream(link)
+            self._stream(link)
         _, user, _ = struct.unpack("iII", link.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12))
         if user not in self._operators:
             return Reply("Only root and the owner of the config file may do this. Try again with sudo.", 1)
@@ -102,7 +103,8 @@ class ControlServer:
         self.orders.put((request, done))
         return done.result()
 
-    def _stream(self, link: socket.socket) -> None:
+    def _stream(self, link: socket.socket) -> NoReturn:
+        """Send samples until the client leaves, which raises OSError."""
         listener: queue.Queue[bytes] = queue.Queue(_BATCHES_AHEAD)
         self._listeners.add(listener)
         try:

@@ -1,0 +1,32 @@
+"""`modewatch status`."""
+
+import sys
+import time
+from pathlib import Path
+
+import click
+import msgspec
+
+from edge.cli.options import config_option
+from edge.config import load_config
+from edge.service.control import read_snapshot
+from edge.service.status import concerns, screen
+
+
+@click.command("status")
+@config_option
+@click.option("--json", "as_json", is_flag=True, help="Print it all as one JSON object.")
+def command(config_path: Path, as_json: bool) -> None:
+    """Say how the sensor, the modes, the baseline, the forecasts, the queue and the disk are.
+
+    The exit status is 1 when something needs a person: the daemon is not running or has stalled, an alarm
+    has not been acknowledged, or the broker cannot be reached.
+    """
+    snapshot, now_ms = read_snapshot(load_config(config_path).state_dir), round(time.time() * 1000)
+    found = concerns(snapshot, now_ms)
+    if as_json:
+        extra = {"verdict": snapshot.verdict, "concerns": found}
+        click.echo(msgspec.json.encode(msgspec.to_builtins(snapshot) | extra))
+    else:
+        click.echo(screen(snapshot, now_ms))
+    sys.exit(1 if found else 0)
