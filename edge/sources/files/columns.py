@@ -1,0 +1,195 @@
+"""Tells a file's times and counters from its channels, and picks the channels that were asked for."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from edge.errors import InputError
+from edge.samples import MAX_CHANNELS, MAX_RATE_HZ
+from edge.sources.files.part import DATE, Part
+from edge.sources.files.quantities import acceleration_in, seconds_in, split_unit
+
+EARLIEST_DATE_S = 3e8
+"""1979. A smaller time counts from the start of a recording, not from 1970."""
+LATEST_DATE_S = 4.2e9
+SPREADSHEET_EPOCH_S = -2_209_161_600.0  # 1899-12-30
+
+_TIME = re.compile(r"time|stamp|epoch|elapsed|zeit|tiempo|^temps$|^tempo$|^date|^x_value|时间|время", re.I)
+_COUNTER = re.compile(
+    r"(sample|row|record|packet|frame|seq(uence)?|scan)?[ _]?(s|index|idx|id|n[or]?\.?|num(ber)?|count(er)?|#)?"
+    r"|unnamed: 0|[ik]",
+    re.I,
+)
+_CALENDAR = re.compile(r"(year|month|day|hour|minute|second)s?", re.I)
+_HOUSEKEEPING = re.compile(
+    r"(?<![a-z])(temp(erat[a-z]*)?|humid[a-z]*|batt(ery)?|(lat|long)itude)(?![a-z])", re.I
+)
+_REMARKS = re.compile(r"(comment|note|remark|marker|event)s?", re.I)
+
+
+@dataclass(frozen=True)
+class TimeColumn:
+    """Unix or relative seconds are `value * seconds + offset_s`."""
+
+    column: int
+    seconds: float
+    offset_s: float = 0.0
+    counts_rows: bool = False
+
+
+@dataclass(frozen=True)
+class Columns:
+    """A file's data columns: all but its times and counters."""
+
+    places: list[int]
+    names: list[str]
+    scales: list[float]
+    """To m/s². 1 where the file states no unit of acceleration."""
+    time: TimeColumn | None
+
+
+def is_time_name(header: str) -> bool:
+    name = split_unit(header)[0]
+    return bool(_TIME.search(name)) or name.lower() in ("sec", "secs", "seconds", "ms", "millis", "micros")
+
+
+def epoch_unit(value: float) -> float | None:
+    """Seconds in the one unit, if any, in which `value` is a Unix time of this era."""
+    return next(
+        (unit for unit in (1, 1e-3, 1e-6, 1e-9) if EARLIEST_DATE_S < value * unit < LATEST_DATE_S), None
+    )
+
+
+def _typical_step(values: np.ndarray) -> float:
+    """The step from row to row, whether stamps repeat or rows are missing."""
+    lag = max(1, min(len(values) // 4, 1024))
+    return float(np.median(values[lag:] - values[:-lag])) / lag if len(values) > 1 else 0.0
+
+
+def _keeps_rising(values: np.ndarray) -> bool:
+    """Whether the values rise at a steady pace, as no vibration does."""
+    steps = np.diff(values)
+    rises = np.flatnonzero(steps > 0)
+    if len(rises) < 4:
+        return False
+    if np.mean(steps == 1) > 0.9:
+        return True  # a counter, which may wrap
+    pace = np.diff(values[:: max(1, len(values) // 8)])
+    steady = np.median(pace) > 0 and np.mean(np.abs(pace / np.median(pace) - 1) < 0.5) >= 0.6
+    return bool(steady and np.sum(steps < 0) <= 0.1 * len(rises) and np.mean(pace > 0) > 0.8)
+
+
+def find_columns(part: Part, rate_hz: float | None) -> Columns:
+    """Sort the columns by their names and first rows. `rate_hz` settles what a bare time column counts."""
+    places, times, counters = [], {}, []
+    units = [unit or split_unit(name)[1] for name, unit in zip(part.names, part.units, strict=True)]
+    for column, (name, unit) in enumerate(zip(part.names, units, strict=True)):
+        if part.head is None:
+            places.append(column)
+            continue
+        values = part.head[:, column].astype(np.float64)
+        values = values[np.isfinite(values)]
+        steps = np.diff(values)
+        swings = len(steps) > 8 and 0.15 < np.mean(steps < 0) < 0.85
+        # "Time history 1" is a channel, and a plain "time" never is.
+        named = unit == DATE or (is_time_name(name) and (not swings or name.lower() in ("time", "timestamp")))
+        if named or (not acceleration_in(unit) and (_keeps_rising(values) or _keeps_rising(-values))):
+            counts = len(steps) and np.median(steps) == 1 and not named and not seconds_in(unit)
+            if counts and not (epoch_unit(values[0]) and not name):
+                counters.append(column)
+            elif steps.any() and not (name and _COUNTER.fullmatch(name)) and not _HOUSEKEEPING.search(name):
+                times[column] = values
+        elif not _CALENDAR.fullmatch(name) and not (len(values) == 0 and _REMARKS.fullmatch(name)):
+            places.append(column)
+    if not places:
+        raise InputError(f"{part.source} has times or counters, but no column of samples beside them.")
+    rate_hz = rate_hz or part.rate_hz
+    time = _best_time(part, units, times, rate_hz) if times else None
+    if time is None and counters and rate_hz:
+        time = TimeColumn(counters[0], 1 / rate_hz, counts_rows=True)
+    names = distinct([part.names[place] or str(position) for position, place in enumerate(places)])
+    return Columns(places, names, [acceleration_in(units[place]) or 1.0 for place in places], time)
+
+
+def distinct(names: list[str]) -> list[str]:
+    """The names, with a number after each that repeats."""
+    seen: Counter[str] = Counter()
+    result = []
+    for name in names:
+        seen[name] += 1
+        result.append(name if seen[name] == 1 else f"{name} #{seen[name]}")
+    return result
+
+
+def _best_time(
+    part: Part, units: list[str], times: dict[int, np.ndarray], rate_hz: float | None
+) -> TimeColumn:
+    """The finest time column whose unit is known, dated by another if it has no date itself."""
+    # A column that only looks like a time, such as a steady drift, gives way to one that is named so.
+    named = [column for column in times if units[column] == DATE or is_time_name(part.names[column])]
+    found = [_time_unit(column, units[column], times[column], rate_hz) for column in named or times]
+    known = [time for time in found if time]
+    if not known:
+        column = (named or list(times))[0]
+        step = _typical_step(times[column])
+        label = repr(part.names[column]) if part.names[column] else str(column + 1)
+        doubt = (
+            f"which fits {rate_hz:g} Hz in no unit" if rate_hz else "and the file does not say in what unit"
+        )
+        raise InputError(
+            f"{part.source}: the times in column {label} rise by {step:.4g} a row, {doubt}. "
+            f"Milliseconds would make {1000 / step:.6g} Hz. Give the true rate with --rate, "
+            "or head the column with its unit, as in time_ms."
+        )
+    best = max(known, key=lambda time: round(float(np.mean(np.diff(times[time.column]) > 0)), 1))
+    starts = {time: times[time.column][0] * time.seconds + time.offset_s for time in known}
+    if starts[best] < EARLIEST_DATE_S < max(starts.values()):
+        return TimeColumn(best.column, best.seconds, max(starts.values()) - starts[best])
+    return best
+
+
+def _time_unit(column: int, unit: str, values: np.ndarray, rate_hz: float | None) -> TimeColumn | None:
+    step = _typical_step(values)
+    if 20_000 < values[0] < 80_000 and step * MAX_RATE_HZ < 1 and step > 0:
+        return TimeColumn(column, 86_400.0, SPREADSHEET_EPOCH_S)  # too fine for seconds: a spreadsheet's days
+    if seconds := seconds_in(unit):
+        return TimeColumn(column, seconds)
+    if (seconds := epoch_unit(values[0])) and step * seconds < 0.5:
+        return TimeColumn(column, seconds)
+    for seconds in (1.0, 1e-3, 1e-6, 1e-9):
+        if rate_hz and 0.5 < step * seconds * rate_hz < 2:
+            return TimeColumn(column, seconds)
+    # As seconds, a longer step would be too slow for any accelerometer, so it is some other unit.
+    return TimeColumn(column, 1.0) if step < 0.5 else None
+
+
+def choose(source: str, names: list[str], wanted: Sequence[str]) -> list[int]:
+    """The positions in `names` of the wanted channels. With none wanted, all that may be vibration."""
+    chosen = [_position(source, names, name) for name in wanted]
+    if len(set(chosen)) < len(chosen):
+        raise InputError(f"--channels names a channel twice: {', '.join(wanted)}.")
+    everything = list(range(len(names)))
+    chosen = chosen or [position for position in everything if not _HOUSEKEEPING.search(names[position])]
+    if len(chosen) > MAX_CHANNELS:
+        raise InputError(
+            f"{source} has {len(chosen)} channels, and the limit is {MAX_CHANNELS}. Pick some with --channels."
+        )
+    return chosen or everything
+
+
+def _position(source: str, names: list[str], wanted: str) -> int:
+    if wanted in names:
+        return names.index(wanted)
+    for spellings in (names, [split_unit(name)[0] for name in names]):
+        alike = [position for position, name in enumerate(spellings) if name.casefold() == wanted.casefold()]
+        if len(alike) == 1:
+            return alike[0]
+    if wanted.isdecimal() and int(wanted) < len(names):
+        return int(wanted)
+    raise InputError(
+        f"{source} has no channel {wanted!r}. It has {', '.join(names[:MAX_CHANNELS])}: "
+        f"name them so, or by position from 0 to {len(names) - 1}."
+    )

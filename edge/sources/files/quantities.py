@@ -1,0 +1,64 @@
+"""Units, as files spell them."""
+
+import re
+import unicodedata
+
+from edge.sources.files.part import DATE
+from edge.units import STANDARD_GRAVITY
+
+_SECONDS = {
+    spelling: size
+    for size, spellings in {
+        1.0: f"s sec secs second seconds sek {DATE}",
+        1e-3: "ms msec millis millisecond milliseconds",
+        1e-6: "us usec micros microsecond microseconds",
+        1e-9: "ns nsec nanos nanosecond nanoseconds",
+        60.0: "min mins minute minutes",
+        3_600.0: "h hr hrs hour hours",
+        86_400.0: "d day days",
+    }.items()
+    for spelling in spellings.split()
+}
+_GRAVITIES = {"g": 1.0, "gs": 1.0, "g's": 1.0, "gn": 1.0, "mg": 1e-3, "ug": 1e-6}
+_METRES = {"m": 1.0, "cm": 1e-2, "mm": 1e-3, "um": 1e-6, "nm": 1e-9, "in": 0.0254, "ft": 0.3048}
+_PER_SECOND_SQUARED = re.compile(r"([a-z]+?)(?:/s(?:ec)?(?:\^?2|\*\*2|/s(?:ec)?|\ufffd)|[.*·]?s\^?-2|ps2)")
+_BRACKETED = re.compile(r"\s*[(\[{]([^()\[\]{}]*)[)\]}]\s*$")
+_OTHER_UNITS = {"", "-", "v", "mv", "volts", "hz", "c", "°c", "degc", "%", "counts", "ts", "rn", "smp", "utc"}
+
+
+def _plain(unit: str) -> str:
+    # A micro sign that was not saved as UTF-8 arrives as the replacement character.
+    text = unicodedata.normalize("NFKC", unit).lower().replace(" ", "").strip("()[]")
+    return re.sub("^[μ\ufffd]", "u", text).replace("−", "-")
+
+
+def seconds_in(unit: str) -> float | None:
+    """How many seconds one `unit` is, if it is a unit of time."""
+    return _SECONDS.get(_plain(unit))
+
+
+def acceleration_in(unit: str) -> float | None:
+    """How many m/s² one `unit` is, if it is a unit of acceleration."""
+    plain = _plain(unit)
+    if plain in _GRAVITIES:
+        return _GRAVITIES[plain] * STANDARD_GRAVITY
+    found = _PER_SECOND_SQUARED.fullmatch(plain)
+    return _METRES.get(found[1]) if found else {"gal": 0.01}.get(plain)
+
+
+def is_unit(text: str) -> bool:
+    """Whether a cell above the data gives a unit rather than a name."""
+    known = _plain(text) in _OTHER_UNITS or seconds_in(text) or acceleration_in(text)
+    return bool(known or _BRACKETED.fullmatch(text)) and text.lower() != DATE
+
+
+def split_unit(header: str) -> tuple[str, str]:
+    """The name and the unit in a header such as `Time (ms)`, `time_ms` or `deck [g]`."""
+    header = unicodedata.normalize("NFKC", header)
+    if found := _BRACKETED.search(header):
+        return header[: found.start()], found[1].removeprefix("in ")
+    for found in re.finditer(r"[_ ,/]+|(?<=[a-z])(?=[A-Z][a-z])", header):
+        unit = header[found.end() :]
+        if found.start() and (seconds_in(unit) or acceleration_in(unit)):
+            return header[: found.start()], unit
+    return header, header if len(header) > 1 and seconds_in(header) and header.lower() != DATE else ""

@@ -1,0 +1,1 @@
+"""Tables in text, as loggers, phones and spreadsheets write them."""

@@ -1,0 +1,93 @@
+"""What one cell of text holds."""
+
+import math
+import re
+import unicodedata
+from collections.abc import Iterable
+from enum import Enum
+
+from edge.sources.files.text.dates import DATE_PATTERN
+
+MISSING = ("", "NaN", "nan", "NA", "N/A", "n/a", "null", "NULL", "None", "-", "--", "#N/A")
+_MISSING = {text.lower() for text in MISSING} | {
+    "inf",
+    "-inf",
+    "+inf",
+    "infinity",
+    "-infinity",
+    "-nan",
+    "nat",
+}
+_NUMBER = re.compile(
+    r"(?P<sign>[-+(]?)(?P<digits>\d{1,3}(?:[ ',.]\d{3})+(?:[.,]\d*)?|\d+(?:[.,]\d*)?|[.,]\d+)"
+    r"(?:[ed](?P<exponent>[-+]?\d+))?(?P<end>[-)]?)"
+    r"(?: ?(?P<unit>[mµμun]?s|m?g|hz|[cm]?m/s\^?2|°?c|m?v|%))?",
+    re.I | re.A,
+)
+_GROUPED = {mark: re.compile(rf"[1-9]\d{{0,2}}(?:\{mark}\d{{3}})+") for mark in ".,"}
+
+
+class Kind(Enum):
+    EMPTY = 0
+    NUMBER = 1
+    DATE = 2
+    TEXT = 3
+
+
+def _match(cell: str) -> re.Match[str] | None:
+    if not cell.isascii():
+        cell = unicodedata.normalize("NFKC", cell).replace("−", "-").replace("’", "'")
+    return _NUMBER.fullmatch(cell)
+
+
+def kind_of(cell: str) -> Kind:
+    """`cell` has no space around it, here and below."""
+    if cell.lower() in _MISSING:
+        return Kind.EMPTY
+    if _match(cell):
+        return Kind.NUMBER
+    return Kind.DATE if DATE_PATTERN.fullmatch(cell) else Kind.TEXT
+
+
+def unit_in(cell: str) -> str:
+    """The unit typed beside a number, if any."""
+    found = _match(cell)
+    return (found and found["unit"]) or ""
+
+
+def number_in(cell: str, decimal: str) -> float | None:
+    """NaN for a cell that says it has no value, and None for one that is no number."""
+    found = _match(cell)
+    if not found:
+        return math.nan if cell.lower() in _MISSING else None
+    digits = found["digits"].replace(" ", "").replace("'", "")
+    other = "," if decimal == "." else "."
+    whole, mark, fraction = digits.partition(decimal)
+    if other in whole:
+        whole = whole.replace(other, "" if _GROUPED[other].fullmatch(whole) else ".")
+    try:
+        value = float(f"{whole}{'.' * len(mark)}{fraction}e{found['exponent'] or 0}")
+    except ValueError:
+        return None
+    return -value if found["sign"] in ("-", "(") or found["end"] == "-" else value
+
+
+def decimal_mark(cells: Iterable[str]) -> tuple[str | None, bool]:
+    """The decimal mark of a column, and whether that is beyond doubt. None when its cells show none."""
+    unsure, hundreds = None, False
+    for cell in cells:
+        if not (found := _match(cell)):
+            continue
+        digits = found["digits"]
+        mark = max(".,", key=digits.rfind)
+        if mark not in digits:
+            hundreds |= len(digits) == 3
+        elif found["exponent"] or not _GROUPED[mark].fullmatch(digits):
+            return mark, True
+        elif digits.count(mark) > 1:
+            return ("," if mark == "." else "."), True
+        else:
+            unsure = mark
+    if unsure and hundreds:  # 995 beside 1,000: the mark sets off thousands
+        return ("," if unsure == "." else "."), True
+    return unsure, False

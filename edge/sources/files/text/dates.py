@@ -1,0 +1,101 @@
+"""Dates and times of day, in the spellings that programs and people use."""
+
+import re
+
+import numpy as np
+
+_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_MONTH = rf"(?:{'|'.join(_MONTHS)})[a-z]*"
+DATE_PATTERN = re.compile(
+    r"\s*(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
+    r"(?:(?P<year>\d{4})[-/.](?P<month>\d\d?)[-/.](?P<day>\d\d?)"
+    r"|(?P<year_packed>\d{4})(?P<month_packed>\d\d)(?P<day_packed>\d\d)(?=[T_ ]\d)"
+    rf"|(?:(?P<first>\d\d?)(?P<mark>[-/.])(?P<second>\d\d?)(?P=mark)"
+    rf"|(?P<day_before>\d\d?)\.?[- /]?(?P<name_after>{_MONTH})\.?[- /]?"
+    rf"|(?P<name_before>{_MONTH})\.? (?P<day_after>\d\d?),? )(?P<year_last>\d{{4}}|\d\d))?"
+    r"(?:(?:^|(?<=\s)|[T_ -]|, )\s*(?:(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<seconds>\d\d))?"
+    r"|(?<=\d[T_ ])(?P<hour_packed>\d\d)-?(?P<minute_packed>\d\d)-?(?P<seconds_packed>\d\d))"
+    r"(?:[.,:](?P<fraction>\d+))?\s*(?P<half>[ap]m)?"
+    r"\s*(?:Z|UTC|GMT)?(?:(?P<sign>[-+])(?P<zone_hour>\d\d):?(?P<zone_minute>\d\d)?)?)?\s*",
+    re.I | re.A,
+)
+_DAY_S = 86_400
+
+
+class DateReader:
+    """Reads one column. `stamps` are some of its cells, which show whether 03/04 is in March or April."""
+
+    def __init__(self, stamps: np.ndarray) -> None:
+        self.day_first = True
+        by_day = self.seconds(stamps)
+        self.day_first = False
+        by_month = self.seconds(stamps)
+        failures = int(np.isnan(by_day).sum()), int(np.isnan(by_month).sum())
+        self.day_first = failures[0] <= failures[1]
+        self.doubtful: str | None = None
+        """A cell that may be read either way, if nothing settles it."""
+        differ = np.flatnonzero(np.abs(by_day - by_month) > 0)
+        if failures[0] != failures[1] or len(differ) == 0:
+            return
+        # Rows run on through midnight under one reading, and skip a month under the other.
+        leaps = [np.nanmax(np.abs(np.diff(times)), initial=0) for times in (by_day, by_month)]
+        within_days = np.nanmin(np.abs(np.diff(by_day)), initial=_DAY_S) < _DAY_S
+        if within_days and max(leaps) - min(leaps) > 20 * _DAY_S:
+            self.day_first = bool(leaps[0] < leaps[1])
+        else:
+            self.doubtful = stamps[differ[0]].decode()
+
+    def seconds(self, stamps: np.ndarray) -> np.ndarray:
+        """Unix seconds of an array of bytes, NaN where a cell is no time. With no date, from midnight."""
+        letters = np.ascontiguousarray(stamps).view(np.uint8).reshape(len(stamps), stamps.itemsize)
+        digits = letters - np.uint8(ord("0"))
+        # Cells that differ only in their digits have their fields in the same places, so one match serves all.
+        shapes = (letters - digits * (digits < 10)).view(stamps.dtype).ravel()
+        result = np.full(len(stamps), np.nan)
+        left = np.arange(len(stamps))
+        while len(left):
+            alike = shapes == shapes[0]
+            rows = left[alike]
+            found = DATE_PATTERN.fullmatch(shapes[0].decode("latin-1"))
+            if found and found.lastindex:
+                result[rows] = self._convert(found, digits if len(rows) == len(stamps) else digits[rows])
+            left, shapes = left[~alike], shapes[~alike]
+        return result
+
+    def _convert(self, found: re.Match[str], digits: np.ndarray) -> np.ndarray:
+        def field(*names: str) -> np.ndarray:
+            start, end = next((found.span(name) for name in names if found[name]), (0, 0))
+            value = np.zeros(len(digits), np.int64)
+            for place in range(start, min(end, start + 9)):
+                value = value * 10 + digits[:, place]
+            return value
+
+        hour, minute = field("hour", "hour_packed"), field("minute", "minute_packed")
+        second = field("seconds", "seconds_packed")
+        if found["fraction"] and found["hour"] and not found["seconds"]:  # a spreadsheet's mm:ss.0
+            hour, minute, second = second, hour, minute
+        if found["half"]:
+            hour = hour % 12 + 12 * (found["half"].lower() == "pm")
+        zone_s = (field("zone_hour") * 3600 + field("zone_minute") * 60) * (-1 if found["sign"] == "-" else 1)
+        whole = hour * 3600 + minute * 60 + second - zone_s
+        valid = (minute < 60) & (second < 61)
+        if year_text := found["year"] or found["year_packed"] or found["year_last"]:
+            year = field("year", "year_packed", "year_last")
+            if len(year_text) == 2:
+                year += np.where(year < 70, 2000, 1900)
+            order = ("first", "second") if self.day_first or found["mark"] == "." else ("second", "first")
+            day = field("day", "day_packed", "day_before", "day_after", order[0])
+            month = field("month", "month_packed", order[1])
+            if name := found["name_after"] or found["name_before"]:
+                month += _MONTHS.index(name[:3].lower()) + 1
+            months = (year - 1970) * 12 + month - 1
+            # The calendar is slow to consult, and the rows span few months.
+            starts = (
+                np.arange(months.min(), months.max() + 2).astype("M8[M]").astype("M8[D]").astype(np.int64)
+            )
+            months -= months.min()
+            days = starts[months] + day - 1
+            valid &= (month >= 1) & (month <= 12) & (day >= 1) & (days < starts[months + 1]) & (hour <= 24)
+            whole += days * _DAY_S
+        fraction = field("fraction") / 10.0 ** min(len(found["fraction"] or ""), 9)
+        return np.where(valid, whole + fraction, np.nan)

@@ -1,0 +1,201 @@
+"""Works out from a file's first lines how its table is laid out."""
+
+import csv
+import re
+from collections import Counter
+from dataclasses import dataclass
+
+from edge.errors import InputError
+from edge.sources.files.quantities import is_unit
+from edge.sources.files.text.cells import Kind, decimal_mark, kind_of, unit_in
+
+COMMENT_MARKS = ("#", "%", "//", "```")
+MAX_COLUMNS = 1024
+_VALUES = (Kind.NUMBER, Kind.DATE)
+_NO_DELIMITER = "\x1f"
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """The lists have an entry for each field of a row."""
+
+    delimiter: str
+    """A space stands for any run of spaces and tabs."""
+    first_line: int
+    """Where the data starts, from 0."""
+    kinds: list[Kind]
+    names: list[str]
+    units: list[str]
+    decimals: list[str]
+
+
+def split(line: str, delimiter: str) -> list[str]:
+    """The cells of a line, without the space around them."""
+    if '"' not in line:
+        return line.split() if delimiter == " " else [cell.strip() for cell in line.split(delimiter)]
+    line = line.strip().replace("\t", " ") if delimiter == " " else line
+    return [cell.strip() for cell in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))]
+
+
+def is_remark(line: str) -> bool:
+    """Whether the line is blank or a comment. A spreadsheet's #N/A or #DIV/0! is a cell."""
+    line = line.strip().lstrip('"')
+    return not line.strip("\0\x1a") if not line.startswith(COMMENT_MARKS) else not _ERROR_CELL.match(line)
+
+
+_ERROR_CELL = re.compile(r"#(N/A|[A-Z/0]+[!?])")
+
+
+def find_dialect(source: str, lines: list[str]) -> Dialect:
+    """`lines` are the whole lines at the start of the file."""
+    filled = [number for number, line in enumerate(lines) if not is_remark(line) and line.strip(',;\t "')]
+    with_digits = [number for number in filled if re.search(r"\d", lines[number])]
+    later = with_digits[len(with_digits) // 2 :]  # past any title
+    body = [lines[number] for number in later[:: len(later) // 40 + 1]]
+    delimiter = _find_delimiter(body, lines[filled[0]] if filled else "")
+    rows = [split(line, delimiter) for line in body]
+    width = Counter(map(len, rows)).most_common(1)[0][0] if rows else 0
+    if width > MAX_COLUMNS:
+        raise InputError(
+            f"{source} has {width:,} columns, and the limit is {MAX_COLUMNS:,}. Save it with a row for each time."
+        )
+    kinds = [_column_kind([row[place] for row in rows if place < len(row)]) for place in range(width)]
+    first_line = _find_data(lines, filled, delimiter, kinds) if Kind.NUMBER in kinds else None
+    if first_line is None:
+        raise InputError(f"{source} has no rows of numbers. Check that it is the right file, and complete.")
+
+    sample = [number for number in filled if number >= first_line]
+    rows = [split(lines[number], delimiter) for number in sample[:: len(sample) // 300 + 1]]
+    columns = [[row[place] for row in rows if place < len(row)] for place in range(max(map(len, rows)))]
+    names, units = _find_header(source, lines[:first_line], delimiter, kinds)
+    width = max(width, min(len(names), len(columns)))  # short rows may leave out their last, empty cells
+    kinds = [
+        kinds[place] if place < len(kinds) and kinds[place] != Kind.EMPTY else _column_kind(cells)
+        for place, cells in enumerate(columns[:width])
+    ]
+    marks = [decimal_mark(cells) for cells in columns[:width]]
+    shown = [mark for mark, sure in marks if sure] or [mark for mark, _ in marks if mark] or ["."]
+    usual = Counter(shown).most_common(1)[0][0] or "."
+    names, units = (names + [""] * width)[:width], (units + [""] * width)[:width]
+    units = [unit or unit_in(cells[0]) for unit, cells in zip(units, columns, strict=False)]
+    return Dialect(
+        delimiter, first_line, kinds, names, units, [(sure and mark) or usual for mark, sure in marks]
+    )
+
+
+def _column_kind(cells: list[str]) -> Kind:
+    counts = Counter(kind_of(cell) for cell in cells)
+    del counts[Kind.EMPTY]
+    return max((*_VALUES, Kind.TEXT), key=counts.__getitem__) if counts else Kind.EMPTY
+
+
+def _find_delimiter(body: list[str], first_line: str) -> str:
+    def score(delimiter: str) -> float:
+        total = 0.0
+        for line in body[:: len(body) // 10 + 1]:
+            kinds = [kind_of(cell) for cell in split(line, delimiter)]
+            # Text is a column of remarks, unless it has digits: then it is likely numbers cut in the wrong place.
+            cut = sum(
+                kind is Kind.TEXT and not re.search(r"[^\W\d_eET]", cell)
+                for kind, cell in zip(kinds, split(line, delimiter), strict=True)
+            )
+            total += kinds.count(Kind.NUMBER) + (Kind.DATE in kinds) - 2 * cut
+        return total
+
+    present = [mark for mark in "\t;|, " if sum(mark in line.strip() for line in body) > len(body) / 2]
+    delimiter = max(present, key=score, default=_NO_DELIMITER)
+    if delimiter == " " and score(" ") <= score(_NO_DELIMITER):
+        return _NO_DELIMITER
+    if delimiter == "," and all(re.fullmatch(r"\s*[-+]?\d+(,\d+)?([eE][-+]?\d+)?\s*", line) for line in body):
+        # Two columns of whole numbers, or one with decimal commas? No program writes -0 or 007 for the first.
+        headed = kind_of(first_line.strip()) is Kind.TEXT
+        odd = any(re.search(r"^\s*-0,|,0\d|[eE]", line) for line in body)
+        if odd or (headed and len(split(first_line, ",")) == 1 and " " not in first_line.strip()):
+            return _NO_DELIMITER
+    return delimiter
+
+
+def _find_data(lines: list[str], filled: list[int], delimiter: str, kinds: list[Kind]) -> int | None:
+    """The first line of the table's body."""
+
+    def fit(number: int) -> list[bool]:
+        cells = zip(map(kind_of, split(lines[number], delimiter)), kinds, strict=False)
+        return [kind == due for kind, due in cells if due in _VALUES and kind != Kind.EMPTY]
+
+    def is_whole(number: int) -> bool:
+        fits = fit(number)
+        return bool(fits) and all(fits) and len(split(lines[number], delimiter)) > len(kinds) / 2
+
+    def is_blemished(number: int) -> bool:
+        fits, cells = fit(number), split(lines[number], delimiter)
+        if not fits:
+            return len(cells) >= len(kinds) and all(kind_of(cell) is Kind.EMPTY or not cell for cell in cells)
+        return len(cells) > len(kinds) / 2 and (sum(fits) > len(fits) / 2 or fits[0])
+
+    # A title may hold numbers too, so find several data rows running, and walk back from them.
+    running = 0
+    for place, number in enumerate(filled):
+        running = running + 1 if is_whole(number) else 0
+        if running == 5:
+            start = place - 4
+            break
+    else:
+        whole = [place for place, number in enumerate(filled) if is_whole(number)]
+        if not whole:
+            return None
+        start = whole[0]
+    while start and is_blemished(filled[start - 1]):
+        start -= 1
+    if start + 1 < len(filled) and _numbers_columns(
+        *(split(lines[filled[start + n]], delimiter) for n in (0, 1))
+    ):
+        start += 1
+    return filled[start]
+
+
+def _numbers_columns(cells: list[str], next_cells: list[str]) -> bool:
+    """Whether a row is 0, 1, 2 above fractions: the header that pandas gives to unnamed columns."""
+    cells = cells[1:] if cells[:1] == [""] else cells
+    counting = any(cells == [str(first + place) for place in range(len(cells))] for first in (0, 1))
+    return counting and all(re.search("[.,]", cell) for cell in next_cells[-len(cells) :])
+
+
+def _header_cells(line: str, delimiter: str, needed: int) -> list[str]:
+    bare = line.lstrip("#%/ ") if is_remark(line) else line
+    if bare != line and re.search("[:=]", bare):
+        return []
+    if delimiter == " ":
+        options = [re.split(r"\s*\t\s*|\s{2,}", bare.strip()), re.split(r",?\s+(?![(\[])|,", bare.strip())]
+        return next((cells for cells in options if len(cells) == needed), split(bare, " "))
+    cells = split(bare, delimiter)
+    return bare.split() if len(cells) == 1 and len(bare.split()) == needed and bare != line else cells
+
+
+def _find_header(
+    source: str, lines: list[str], delimiter: str, kinds: list[Kind]
+) -> tuple[list[str], list[str]]:
+    """The names and the units above the data. Either may be empty."""
+    places = [place for place, kind in enumerate(kinds) if kind in _VALUES]
+    rows = [_header_cells(line, delimiter, len(kinds)) for line in lines if line.strip(',;\t "`')][-5:]
+    if delimiter == " " and kinds[:2] == [Kind.DATE] * 2:  # one name above a date and its time of day
+        rows = [[row[0], *row] if len(row) == len(kinds) - 1 else row for row in rows]
+    if rows and delimiter == "," and 1 < len(rows[-1]) <= len(places) / 2 + 0.5 and len(places) > 3:
+        raise InputError(
+            f"{source}: the header has {len(rows[-1])} names, and the rows have {len(kinds)} cells. If commas "
+            "both part the cells and mark decimals, save it again with semicolons or decimal points."
+        )
+    units: list[str] = []
+    repeating: list[str] = []
+    for row in reversed(rows):
+        if len(row) <= places[-1]:
+            continue
+        cells = [row[place] for place in places]
+        # A column of row numbers often has no name.
+        named = all(cells[1:]) and any(cells) and sum(not is_unit(cell) for cell in cells) >= len(cells) / 2
+        if named and len(set(cells)) == len(cells):
+            return row, units or repeating
+        if named:
+            repeating = repeating or row
+        elif all(map(is_unit, cells)) or sum(bool(cell) and is_unit(cell) for cell in cells) > len(cells) / 2:
+            units = row
+    return repeating, units
