@@ -110,7 +110,9 @@ class History:
         with self._reading() as db:
             latches = tables.read_memory(db, "alarms/").values() if db else ()
         decode = msgspec.msgpack.Decoder(dict[str, Alarm]).decode
-        return sorted((alarm for latch in latches for alarm in decode(latch).values()), key=lambda a: a.time_ms)
+        return sorted(
+            (alarm for latch in latches for alarm in decode(latch).values()), key=lambda a: a.time_ms
+        )
 
     def memory(self, prefix: str = "") -> "Memory":
         """A copy of what the stages remember, under the keys that start with `prefix`."""

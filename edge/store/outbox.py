@@ -72,7 +72,9 @@ class Outbox:
 
     def after(self, seq: int, count: int) -> tuple[list[Letter], int]:
         """The waiting letters among the next `count` rows, and the last seq that was looked at."""
-        rows = self._read("outbox LEFT JOIN records USING (seq) WHERE seq > ? ORDER BY seq LIMIT ?", seq, count)
+        rows = self._read(
+            "outbox LEFT JOIN records USING (seq) WHERE seq > ? ORDER BY seq LIMIT ?", seq, count
+        )
         return self._waiting(rows), rows[-1].seq if rows else seq
 
     def alarms(self, after_seq: int) -> list[Letter]:

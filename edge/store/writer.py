@@ -117,7 +117,10 @@ class Store:
     def _start(self) -> None:
         self._turn()
         if self._ledger is None:
-            if not os.access(self.state_dir, os.W_OK) and not os.statvfs(self.state_dir).f_flag & os.ST_RDONLY:
+            if (
+                not os.access(self.state_dir, os.W_OK)
+                and not os.statvfs(self.state_dir).f_flag & os.ST_RDONLY
+            ):
                 raise InputError(f"This user may not write to {self.state_dir}. Set another state_dir.")
             if self._path.exists():  # a failing disk may still give up the baselines
                 with suppress(sqlite3.Error, OSError), database.reading(self._path) as db:
@@ -189,7 +192,9 @@ class Store:
         overdue = urgent or len(sent) >= _GROUP or time.monotonic() - self._committed_s > _ACKNOWLEDGEMENTS_S
         if self._bodies or changes or (sent and overdue):
             ledger.commit(self._bodies, changes, sent)
-            self._memory = {key: value for key, value in (self._memory | changes).items() if value is not None}
+            self._memory = {
+                key: value for key, value in (self._memory | changes).items() if value is not None
+            }
             self._bodies, self._offered, self._committed_s = [], 0, time.monotonic()
             self.outbox.committed(ledger.stream, ledger.outbox_rows, sent)
             if self._committed_s - self._failed_s > _SETTLED_S or _has_room(self.state_dir):
@@ -228,7 +233,9 @@ class Store:
             self.outbox.add_unsaved(self._bodies[self._offered :])
         if len(self._bodies) > MAX_HELD:
             cut = len(self._bodies) - MAX_HELD + _GROUP
-            kept = [body for body in self._bodies[:cut] if tables.read_heading(body).kind in tables.KEPT_KINDS]
+            kept = [
+                body for body in self._bodies[:cut] if tables.read_heading(body).kind in tables.KEPT_KINDS
+            ]
             self._bodies[:cut] = kept
             self._dropped += cut - len(kept)
         self._offered = len(self._bodies)
@@ -252,7 +259,9 @@ def _lock_folder(state_dir: Path) -> int:
         state_dir.mkdir(parents=True, exist_ok=True)
         folder = os.open(state_dir, os.O_RDONLY | os.O_DIRECTORY)
     except OSError as error:
-        raise InputError(f"{state_dir} cannot hold the state: {error.strerror}. Set another state_dir.") from None
+        raise InputError(
+            f"{state_dir} cannot hold the state: {error.strerror}. Set another state_dir."
+        ) from None
     try:
         fcntl.flock(folder, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except BlockingIOError:

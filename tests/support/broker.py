@@ -7,6 +7,7 @@ with Broker(program("mosquitto"), tmp_path) as broker, Subscriber(broker) as sub
 
 import getpass
 import json
+import signal
 import socket
 import subprocess
 import threading
@@ -53,6 +54,10 @@ class Broker:
             self.process = subprocess.Popen([self._program, "-c", self.config], stdout=file, stderr=file)
         wait_until(lambda: " running" in log.read_text() or self.process.poll() is not None)
         assert self.process.poll() is None, log.read_text()
+
+    def reload(self):
+        """Read the ACL and the passwords again."""
+        self.process.send_signal(signal.SIGHUP)
 
     def stop(self):
         if self.process:

@@ -1,0 +1,227 @@
+"""One connection to the broker, driven by the thread that owns it. Each failure says what it is."""
+
+import os
+import select
+import socket
+import ssl
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, Literal
+
+from paho.mqtt import client as paho
+from paho.mqtt.enums import CallbackAPIVersion
+from paho.mqtt.reasoncodes import ReasonCode
+
+from edge.config.mqtt import MqttConfig
+from edge.errors import ModewatchError
+
+State = Literal["connecting", "online", "unreachable", "silent", "closed", "tls", "refused", "denied"]
+CREDENTIAL = "mqtt-password"  # its name in a unit's LoadCredential=
+PACKET_TOO_LARGE = 0x95
+_OLD_BROKER = 0x84
+_BAD_LOGIN = (0x86, 0x87, 0x8C)
+_PUBLISH_OVERHEAD = 9  # bytes of a packet besides its topic and payload
+
+
+class LinkError(ModewatchError):
+    def __init__(self, state: State, message: str, code: int | None = None) -> None:
+        super().__init__(message)
+        self.state, self.code = state, code
+
+
+def login(config: MqttConfig) -> tuple[str, str]:
+    """The user name and password, each empty if there is none. The file is read anew at each call."""
+    username, password = config.url_login()
+    path = config.password_file
+    if folder := os.environ.get("CREDENTIALS_DIRECTORY"):
+        path = Path(folder, CREDENTIAL) if Path(folder, CREDENTIAL).exists() else path
+    if path:
+        try:
+            password = path.read_text(encoding="utf-8-sig").rstrip("\r\n")
+        except (OSError, UnicodeError) as error:
+            # Not the path, in case the password itself was typed in its place.
+            cause = getattr(error, "strerror", "it is not UTF-8 text")
+            raise LinkError("refused", f"The password_file of [mqtt] cannot be read: {cause}.") from None
+    return config.username or username, password
+
+
+def _tls_context(config: MqttConfig) -> ssl.SSLContext:
+    files: object = config.ca_file
+    try:
+        context = ssl.create_default_context(cafile=config.ca_file)
+        if config.cert_file:
+            files = f"{config.cert_file} and its key"
+            context.load_cert_chain(config.cert_file, config.key_file, password="")  # never a prompt
+    except OSError as error:
+        cause = "it must be PEM, with no passphrase" if isinstance(error, ssl.SSLError) else error.strerror
+        raise LinkError("tls", f"{files} cannot be loaded: {cause}.") from None
+    return context
+
+
+def connect(config: MqttConfig, client_id: str, will_topic: str | None = None) -> "Connection":
+    """Log in, with MQTT 5 unless the config or the broker asks for 3.1.1. Blocks."""
+    try:
+        return Connection(config, client_id, will_topic, version5=config.protocol != "3.1.1")
+    except LinkError as error:
+        if error.code != _OLD_BROKER or config.protocol is not None:
+            raise
+    return Connection(config, client_id, will_topic, version5=False)
+
+
+class Connection:
+    """paho's callbacks only note what came, in `answers` and `messages`, for the owner to take."""
+
+    def __init__(self, config: MqttConfig, client_id: str, will_topic: str | None, version5: bool) -> None:
+        self.address, self.timeout_s, self.version5 = config.address, float(config.timeout), version5
+        self.answers: dict[int, ReasonCode | None] = {}
+        """The broker's answers, by the id of the packet that asked."""
+        self.messages: list[paho.MQTTMessage] = []
+        self._greeting: tuple[ReasonCode, Any] | None = None
+        self._farewell: ReasonCode | None = None
+        self.client = client = paho.Client(
+            CallbackAPIVersion.VERSION2,
+            client_id,
+            protocol=paho.MQTTv5 if version5 else paho.MQTTv311,
+            reconnect_on_failure=False,
+        )
+        client.connect_timeout = self.timeout_s
+        client.max_inflight_messages = 0  # the owner keeps the count, and its queue is on disk
+        client.on_connect = lambda _c, _u, _flags, *greeting: setattr(self, "_greeting", greeting)
+        client.on_disconnect = self._note_farewell
+        client.on_publish = lambda _c, _u, mid, reason, _p: self.answers.update({mid: reason})
+        client.on_subscribe = lambda _c, _u, mid, reasons, _p: self.answers.update({mid: reasons[0]})
+        client.on_unsubscribe = lambda _c, _u, mid, _r, _p: self.answers.update({mid: None})
+        client.on_message = lambda _c, _u, message: self.messages.append(message)
+        if will_topic:
+            client.will_set(will_topic, "offline", qos=1, retain=True)
+        username, password = login(config)
+        if password and not username:
+            raise LinkError("refused", "There is a password but no user name. Set username in [mqtt].")
+        if username:
+            client.username_pw_set(username, password or None)
+        if self.address.tls:
+            client.tls_set_context(_tls_context(config))
+        try:
+            self._open()
+            limits = self._await_greeting(bool(username))
+        except BaseException:
+            self.close()
+            raise
+        self.window: int = min(getattr(limits, "ReceiveMaximum", 20), 100)
+        """How many messages may await their acknowledgement."""
+        self.max_bytes: int = getattr(limits, "MaximumPacketSize", 2**28) - _PUBLISH_OVERHEAD
+        """Of a topic and its payload together."""
+
+    def poll(self, timeout_s: float, wake: socket.socket | None = None) -> None:
+        """Wait for the broker or for `wake`, and do the reading and writing that is due."""
+        client = self.client
+        link: Any = client.socket()
+        if link is not None:
+            buffered = isinstance(link, ssl.SSLSocket) and link.pending()
+            poller = select.poll()
+            poller.register(link, select.POLLIN | (select.POLLOUT if client.want_write() else 0))
+            if wake:
+                poller.register(wake, select.POLLIN)
+            ready = dict(poller.poll(0 if buffered else 1000 * timeout_s))
+            try:
+                if buffered or link.fileno() in ready:
+                    client.loop_read()
+                    client.loop_write()
+                client.loop_misc()
+            except Exception:  # paho raises all sorts at bytes that are not MQTT
+                self.close()
+        if client.socket() is None:
+            raise self._loss()
+
+    def wait(self, condition: Callable[[], object], timeout_s: float | None = None) -> None:
+        deadline = time.monotonic() + (timeout_s or self.timeout_s)
+        while not condition():
+            if time.monotonic() > deadline:
+                raise self.silence()
+            try:
+                self.poll(0.2)
+            except LinkError:
+                if not condition():  # a refusal comes together with the end of the connection
+                    raise
+
+    def answer(self, mid: int | None, timeout_s: float | None = None) -> ReasonCode | None:
+        """Wait for the answer to one packet."""
+        self.wait(lambda: mid in self.answers, timeout_s)
+        return self.answers.pop(mid or 0)
+
+    def silence(self) -> LinkError:
+        return LinkError(
+            "silent",
+            f"The link to {self.address} is dead: it is open, but nothing was answered in {self.timeout_s:g} s. "
+            "Check the network.",
+        )
+
+    def close(self, cleanly: bool = False) -> None:
+        """Unless it is closed cleanly, the broker publishes the last will."""
+        if cleanly:
+            self.client.disconnect()
+        if link := self.client.socket():
+            link.close()
+            self.client.loop_read()  # which fails, and so lets paho forget the socket
+
+    def _open(self) -> None:
+        address = self.address
+        try:
+            self.client.connect(address.host, address.port, keepalive=max(5, round(2 * self.timeout_s)))
+        except ssl.SSLCertVerificationError as error:
+            raise LinkError(
+                "tls",
+                f"The TLS certificate of {address} is not trusted: {error.verify_message.rstrip('.')}. "
+                "Check ca_file, the host name in url, and this host's clock.",
+            ) from None
+        except (ssl.SSLError, ConnectionResetError) as error:
+            raise LinkError(
+                "tls"
+                if isinstance(error, ssl.SSLError) and not isinstance(error, ssl.SSLEOFError)
+                else "closed",
+                f"No TLS connection to {address}: {getattr(error, 'reason', None) or 'it was cut off'}. "
+                "Check that this port speaks TLS, and whether it wants a cert_file.",
+            ) from None
+        except (OSError, UnicodeError) as error:
+            raise LinkError(
+                "unreachable",
+                f"The broker at {address} is unreachable: {getattr(error, 'strerror', None) or error}. "
+                "Check url, the network, and that the broker runs.",
+            ) from None
+        link: Any = self.client.socket()
+        if link is not None:
+            link.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+
+    def _await_greeting(self, has_login: bool) -> Any:
+        try:
+            self.wait(lambda: self._greeting)
+        except LinkError as error:
+            if error.state != "closed" or error.code:
+                raise
+            hint = "want a client certificate (cert_file)" if self.address.tls else "want TLS (mqtts://)"
+            old = ', or speak only MQTT 3.1.1 (protocol = "3.1.1")' if self.version5 else ""
+            message = f"{self.address} closed the connection before the login. It may {hint}{old}."
+            raise LinkError("closed", message) from None
+        assert self._greeting
+        reason, limits = self._greeting
+        if not reason.is_failure:
+            return limits
+        remedy = "See the broker's log."
+        if reason.value in _BAD_LOGIN:
+            remedy = f"{'Check' if has_login else 'Set'} username and password_file in [mqtt]."
+        elif reason.value == _OLD_BROKER:
+            remedy = "Take protocol out of [mqtt]."
+        raise LinkError("refused", f"{self.address} refused the login: {reason}. {remedy}", reason.value)
+
+    def _note_farewell(self, _client: Any, _data: Any, flags: Any, reason: ReasonCode, _more: Any) -> None:
+        if flags.is_disconnect_packet_from_server or reason == "Keep alive timeout":
+            self._farewell = reason
+
+    def _loss(self) -> LinkError:
+        if self._farewell is None:
+            return LinkError("closed", f"The connection to {self.address} was closed.")
+        if self._farewell == "Keep alive timeout":
+            return self.silence()
+        message = f"The broker at {self.address} closed the connection: {self._farewell}."
+        return LinkError("closed", message, self._farewell.value)

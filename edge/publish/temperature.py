@@ -1,0 +1,38 @@
+"""The latest reading of a thermometer that publishes to the broker."""
+
+import time
+
+import msgspec
+
+_FRESH_S = 7200  # weather services report hourly
+_LOWEST_C, _HIGHEST_C = -70, 100
+
+
+def parse_temperature_c(payload: bytes, field: str | None) -> float | None:
+    """A bare number, or a JSON object's `field`, where dots lead into nested objects."""
+    try:
+        value = msgspec.json.decode(payload) if payload.lstrip().startswith(b"{") else payload
+        if isinstance(value, dict):
+            for key in (field or ("temperature_c" if "temperature_c" in value else "temperature")).split("."):
+                value = value[key]
+        reading = float(value)
+    except (ValueError, TypeError, LookupError, OverflowError, RecursionError, msgspec.DecodeError):
+        return None
+    return reading if _LOWEST_C <= reading <= _HIGHEST_C and not isinstance(value, bool) else None
+
+
+class Thermometer:
+    def __init__(self, field: str | None) -> None:
+        self._field = field
+        self._latest: tuple[float, float] | None = None
+
+    def take(self, payload: bytes, retained: bool) -> None:
+        reading = parse_temperature_c(payload, self._field)
+        # The broker repeats its retained value at each connection, however long the sensor has been dead.
+        if reading is not None and not (retained and self._latest and self._latest[0] == reading):
+            self._latest = reading, time.monotonic()
+
+    @property
+    def temperature_c(self) -> float | None:
+        latest = self._latest
+        return latest[0] if latest and time.monotonic() - latest[1] < _FRESH_S else None

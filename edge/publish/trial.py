@@ -1,0 +1,105 @@
+"""Proves the way to the broker and back, without disturbing a daemon that is using it."""
+
+import ipaddress
+import os
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+
+import msgspec
+
+from edge.config.mqtt import MqttConfig
+from edge.publish.connection import Connection, LinkError, connect, login
+from edge.publish.temperature import parse_temperature_c
+from edge.publish.topics import topic
+from edge.records import Record
+
+_ECHO_S = 5.0
+
+
+class Step(Record, frozen=True, kw_only=True):
+    """One stage of the way. If it is not `ok`, the message gives the remedy."""
+
+    name: str
+    ok: bool
+    message: str
+
+
+def try_broker(site: str, config: MqttConfig) -> list[Step]:
+    """It connects under a name of its own, leaves no last will, and retains nothing."""
+    token = os.urandom(6).hex()
+    try:
+        connection = connect(config, f"modewatcht{token}")
+    except LinkError as error:
+        return [Step(name="connect", ok=False, message=str(error))]
+    steps = [Step(name="connect", ok=True, message=_describe(connection, config))]
+    try:
+        for step in _round_trip(connection, site, config, token):
+            steps.append(step)
+    except LinkError as error:
+        steps.append(Step(name="link", ok=False, message=str(error)))
+    finally:
+        connection.close(cleanly=True)
+    return steps
+
+
+def _describe(connection: Connection, config: MqttConfig) -> str:
+    address = config.address
+    username, password = login(config)
+    words = (
+        f"{address} with MQTT {'5' if connection.version5 else '3.1.1'}, as {username or 'no named user'}."
+    )
+    if address.tls:
+        return f"{words} Its certificate is verified."
+    with suppress(AttributeError, OSError):
+        if ipaddress.ip_address(connection.client.socket().getpeername()[0]).is_loopback:  # type: ignore[union-attr]
+            return words
+    return f"{words} The records{' and the password' * bool(password)} travel unencrypted: prefer mqtts://."
+
+
+def _round_trip(connection: Connection, site: str, config: MqttConfig, token: str) -> Iterator[Step]:
+    client, name = connection.client, topic(site, "test")
+    payload = msgspec.json.encode({"kind": "test", "token": token})
+    connection.answer(client.subscribe(name, qos=1)[1])
+    began_s = time.monotonic()
+    reason = connection.answer(client.publish(name, payload, qos=1).mid)
+    if reason is not None and reason.is_failure:
+        remedy = f"Let this user write {name.removesuffix('test')}# in the broker's ACL."
+        yield Step(name="publish", ok=False, message=f"The broker denied {name}: {reason}. {remedy}")
+        return
+    yield Step(name="publish", ok=True, message=f"The broker acknowledged a message on {name}.")
+    if _receive(connection, name, payload) is None:
+        rights = "read" if connection.version5 else "write and read"
+        remedy = f"Let this user {rights} {name} in the broker's ACL."
+        yield Step(name="receive", ok=False, message=f"The message did not come back. {remedy}")
+    else:
+        took_ms = 1000 * (time.monotonic() - began_s)
+        yield Step(name="receive", ok=True, message=f"It came back in {took_ms:.0f} ms.")
+    if config.temperature_topic:
+        yield _temperature(connection, config.temperature_topic, config.temperature_field)
+
+
+def _temperature(connection: Connection, name: str, field: str | None) -> Step:
+    reason = connection.answer(connection.client.subscribe(name)[1])
+    if reason is not None and reason.is_failure:
+        return Step(name="temperature", ok=False, message=f"The broker denied reading {name}: {reason}.")
+    if (payload := _receive(connection, name)) is None:
+        message = f"Nothing came on {name} just now, as is usual unless the thermometer retains its value."
+        return Step(name="temperature", ok=True, message=message)
+    if (reading := parse_temperature_c(payload, field)) is None:
+        message = (
+            f"{name} holds no temperature in °C: {payload[:80]!r}. Name its JSON key in temperature_field."
+        )
+        return Step(name="temperature", ok=False, message=message)
+    return Step(name="temperature", ok=True, message=f"{name} reads {reading:g} °C.")
+
+
+def _receive(connection: Connection, name: str, wanted: bytes | None = None) -> bytes | None:
+    deadline = time.monotonic() + min(_ECHO_S, connection.timeout_s)
+    while True:
+        for message in connection.messages:
+            if message.topic == name and wanted in (None, message.payload):
+                return message.payload
+        if time.monotonic() > deadline:
+            return None
+        connection.poll(0.2)
