@@ -1,9 +1,10 @@
 """The records: one shape for `--json`, MQTT and the page."""
 
 from edge.records.base import Record
+from edge.records.event import Event
 from edge.records.forecast import Forecast, Score
 from edge.records.modal import Instant, Mode, Survey
-from edge.records.service import Event, Health
+from edge.records.service import Health
 from edge.records.verdict import Alarm, Trend
 
 AnyRecord = Instant | Mode | Survey | Forecast | Score | Alarm | Trend | Health | Event

@@ -10,9 +10,3 @@ class Health(Record, frozen=True, kw_only=True):
     samples_received: int
     samples_lost: int
     queued: int
-
-
-class Event(Record, frozen=True, kw_only=True):
-    """A shock or an earthquake whose raw data was saved."""
-
-    time_ms: int
