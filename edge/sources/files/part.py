@@ -41,6 +41,8 @@ class Part:
     rate_error: float = 0.0
     """How far the stated rate may be off, as a share of it, for having been rounded."""
     start_s: float | None = None
+    clocks: tuple[int, ...] = ()
+    """For each column, the number of its sampling clock. Empty: all one."""
 
 
 def row_ranges(rows: int, columns: int) -> Iterator[tuple[int, int]]:

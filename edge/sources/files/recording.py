@@ -63,7 +63,8 @@ class Recording:
                 f"{MAX_RATE_HZ:g} Hz. Check the unit of its times."
             )
         self._started: Iterator[Run] | None = chain([run], runs)
-        self.layout = Layout(run.rate_hz, self._names)
+        clocks = tuple(self._first.clocks[position] for position in chosen) if self._first.clocks else ()
+        self.layout = Layout(float(run.rate_hz), self._names, clocks)
 
     def __iter__(self) -> Iterator[Block | Gap]:
         timeline = Timeline(self.layout, self._warn)

@@ -38,7 +38,7 @@ class Timeline:
             start_s = run.start_s or 0.0
             self._shift_s = 0.0 if start_s > EARLIEST_DATE_S else -start_s
             self._first_shift_s = self._shift_s
-            self._clock = Clock(run.rate_hz, start_s + self._shift_s)
+            self._clock = Clock(float(run.rate_hz), float(start_s + self._shift_s))
             yield from self._blocks(run, self._clock)
             return
         due_s = self._clock.time_s + (self._index - self._clock.index) / self._clock.rate_hz
@@ -57,23 +57,24 @@ class Timeline:
             self._overlapping = False
         elif new_file and not dated and (run.start_s is None or early):
             self._warn("The files carry no dates, so they are joined end to end in the order given.")
+            if early:  # its clock starts afresh, so it is another take and no phase carries over
+                yield Gap(self._index, 0, "another file starts", exact=False)
             self._shift_s -= late / run.rate_hz
             late = 0.0
         elif early and late < -3 - run.slack:
             self._warn(
                 f"{self._source}: the time goes back by {format_duration(-late / run.rate_hz)}. "
-                "The later rows are put after the earlier ones, with a gap between."
+                "The later rows are put after the earlier ones, with a break between."
             )
-            yield Gap(self._index, 1, "the file's time goes back", exact=False)
-            self._index += 1
-            self._shift_s += (1 - late) / run.rate_hz
-            late = 1.0
+            yield Gap(self._index, 0, "the file's time goes back", exact=False)
+            self._shift_s -= late / run.rate_hz
+            late = 0.0
         elif late > run.slack or run.after_hole:
             count = max(1, round(late))
             yield Gap(self._index, count, "rows are missing", exact=bool(abs(late - count) < 0.1))
             self._index += count
         if abs(late) > 0.01 or run.rate_hz != self._clock.rate_hz:
-            self._clock = Clock(run.rate_hz, float(due_s + late / run.rate_hz), self._index)
+            self._clock = Clock(float(run.rate_hz), float(due_s + late / run.rate_hz), self._index)
         yield from self._blocks(run, self._clock)
 
     def _blocks(self, run: Run, clock: Clock) -> Iterator[Block | Gap]:

@@ -1,0 +1,112 @@
+"""miniSEED 2 and 3. Channels may be in one file or several, and their records in any order."""
+
+from array import array
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import groupby
+from pathlib import Path
+
+import numpy as np
+from pymseed import MiniSEEDError, MS3Record, sourceid2nslc
+
+from edge.errors import InputError
+from edge.sources.files.part import CHUNK_VALUES, Chunk, Part, Warn, main_group
+
+_START_NS, _COUNT, _FILE, _OFFSET, _BYTES = range(5)
+
+
+def read(paths: list[Path], warn: Warn) -> Part:
+    source = str(paths[0])
+    indexes, rates = _index(paths, warn)
+    if not indexes:
+        raise InputError(f"{source} holds no miniSEED record with samples.")
+    traces = [
+        (key, _name(key[0]), key[1], int(index[:, _COUNT].sum())) for key, index in sorted(indexes.items())
+    ]
+    keys = main_group(source, traces, warn)
+    rate_hz, names = rates[keys[0]], [_name(key[0]) for key in keys]
+    zero_ns = min(int(indexes[key][0, _START_NS]) for key in keys)
+    # A row for each record: its first row of samples, its channel, and then where it is stored.
+    records = np.concatenate(
+        [
+            np.column_stack(
+                (
+                    _first_rows(indexes[key], zero_ns, rate_hz),
+                    np.full(len(indexes[key]), column),
+                    indexes[key],
+                )
+            )
+            for column, key in enumerate(keys)
+        ]
+    )
+    records = records[np.argsort(records[:, 0], kind="stable")]
+    firsts, ends = records[:, 0], records[:, 0] + records[:, 2 + _COUNT]
+    reach = np.maximum.accumulate(ends)
+    size = max(CHUNK_VALUES // len(keys), int((ends - firsts).max()))
+
+    def chunks() -> Iterator[Chunk]:
+        row = 0
+        while (low := int(np.searchsorted(reach, row, side="right"))) < len(records):
+            row = max(row, int(firsts[low]))
+            high = int(np.searchsorted(firsts, row + size))
+            end = min(row + size, int(reach[high - 1]))
+            values = np.full((len(keys), end - row), np.nan, np.float32)
+            wanted = records[low:high][ends[low:high] > row].tolist()
+            for number, group in groupby(sorted(wanted, key=_file_of), _file_of):
+                with paths[number].open("rb") as file:
+                    for first, column, _, count, _, offset, length in group:
+                        file.seek(offset)
+                        record = MS3Record.parse(file.read(length), unpack_data=True)
+                        start, stop = max(first, row), min(first + count, end)
+                        values[column, start - row : stop - row] = record.np_datasamples[
+                            start - first : stop - first
+                        ]
+            yield Chunk(values.T, high / len(records), zero_ns / 1e9 + row / rate_hz)
+            row = end
+
+    return Part(source, names, [""] * len(names), chunks, rate_hz=rate_hz, start_s=zero_ns / 1e9)
+
+
+def _file_of(record: list[int]) -> int:
+    return record[2 + _FILE]
+
+
+def _name(source_id: str) -> str:
+    return ".".join(sourceid2nslc(source_id)) if source_id.startswith("FDSN:") else source_id
+
+
+def _index(
+    paths: list[Path], warn: Warn
+) -> tuple[dict[tuple[str, float], np.ndarray], dict[tuple[str, float], float]]:
+    """For each channel and nominal rate: its records (records, 5) in the order of time, and its stated rate."""
+    rows: defaultdict[tuple[str, float], array[int]] = defaultdict(lambda: array("q"))
+    rates = {}
+    for number, path in enumerate(paths):
+        offset = 0
+        try:
+            with MS3Record.from_file(path) as reader:
+                for record in reader:
+                    rate_hz, length = record.samprate, record.reclen
+                    if rate_hz > 0 and record.samplecnt and record.encoding:  # encoding 0 is a log in text
+                        key = record.sourceid, float(f"{rate_hz:.3g}")
+                        rows[key].extend((record.starttime, record.samplecnt, number, offset, length))
+                        rates[key] = rate_hz
+                    offset += length
+        except MiniSEEDError as error:
+            if offset == 0:
+                raise InputError(f"{path} is not miniSEED ({error}). Copy or export it again.") from None
+            warn(f"{path} is cut off or damaged after byte {offset:,}. The whole records before it are used.")
+    indexes = {key: np.frombuffer(values, np.int64).reshape(-1, 5) for key, values in rows.items()}
+    return {
+        key: index[np.argsort(index[:, _START_NS], kind="stable")] for key, index in indexes.items()
+    }, rates
+
+
+def _first_rows(index: np.ndarray, zero_ns: int, rate_hz: float) -> np.ndarray:
+    """Where each record starts. One within half a sample of the last one's end follows it, as SEED has it."""
+    places = (index[:, _START_NS] - zero_ns) * (rate_hz / 1e9)
+    counts = index[:, _COUNT]
+    follows = np.append(False, np.abs(np.diff(places) - counts[:-1]) <= 0.5)
+    heads = np.maximum.accumulate(np.where(follows, 0, np.arange(len(index))))
+    before = np.cumsum(counts) - counts
+    return np.rint(places[heads]).astype(np.int64) + before - before[heads]
