@@ -13,7 +13,7 @@ from paho.mqtt import client as paho
 from paho.mqtt.enums import CallbackAPIVersion
 from paho.mqtt.reasoncodes import ReasonCode
 
-from edge.config.mqtt import MqttConfig
+from edge.config.mqtt import Address, MqttConfig
 from edge.errors import ModewatchError
 
 State = Literal["connecting", "online", "unreachable", "silent", "closed", "tls", "refused", "denied"]
@@ -28,6 +28,11 @@ class LinkError(ModewatchError):
     def __init__(self, state: State, message: str, code: int | None = None) -> None:
         super().__init__(message)
         self.state, self.code = state, code
+
+
+def denial(address: Address, name: str, reason: object) -> str:
+    tree = "/".join(name.split("/")[:2])
+    return f"{address} denied the topic {name}: {reason}. Let this user write {tree}/# in the broker's ACL."
 
 
 def login(config: MqttConfig) -> tuple[str, str]:
@@ -59,18 +64,19 @@ def _tls_context(config: MqttConfig) -> ssl.SSLContext:
     return context
 
 
-def connect(config: MqttConfig, client_id: str, will_topic: str | None = None) -> "Connection":
-    """Log in, with MQTT 5 unless the config or the broker asks for 3.1.1. Blocks."""
+def visit(config: MqttConfig) -> "Connection":
+    """Log in under a passing name, with no last will: by MQTT 5, unless the config or broker wants 3.1.1."""
+    client_id = f"modewatch{os.urandom(7).hex()}"
     try:
-        return Connection(config, client_id, will_topic, version5=config.protocol != "3.1.1")
+        return Connection(config, client_id, None, version5=config.protocol != "3.1.1")
     except LinkError as error:
         if error.code != _OLD_BROKER or config.protocol is not None:
             raise
-    return Connection(config, client_id, will_topic, version5=False)
+    return Connection(config, client_id, None, version5=False)
 
 
 class Connection:
-    """paho's callbacks only note what came, in `answers` and `messages`, for the owner to take."""
+    """Making one blocks. paho's callbacks only note what came, in `answers` and `messages`, for the owner to take."""
 
     def __init__(self, config: MqttConfig, client_id: str, will_topic: str | None, version5: bool) -> None:
         self.address, self.timeout_s, self.version5 = config.address, float(config.timeout), version5

@@ -7,44 +7,37 @@ from typing import NamedTuple
 from paho.mqtt.reasoncodes import ReasonCode
 
 from edge.publish.connection import PACKET_TOO_LARGE, Connection
+from edge.publish.denials import Denials
 from edge.publish.topics import topic
 from edge.store.outbox import Letter, Outbox
 
 LONG_BACKLOG = 200  # messages. A shorter one goes strictly in order
 _CHUNK = 500
-_FIRST_RETRY_S, _LAST_RETRY_S = 1.0, 300.0
 
 
 class _Sent(NamedTuple):
     topic: str
-    letter: Letter | None  # None when no row of the outbox hangs on the answer
+    letter: Letter | None  # None for a retained message
+    preview: bool = False
 
 
 class Delivery:
     """A letter leaves the outbox only on the broker's acknowledgement."""
 
-    def __init__(self, connection: Connection, outbox: Outbox, site: str) -> None:
-        self._connection, self._outbox, self._site = connection, outbox, site
+    def __init__(self, connection: Connection, outbox: Outbox, site: str, denials: Denials) -> None:
+        self._connection, self._outbox, self._site, self._denials = connection, outbox, site, denials
         self._in_flight: dict[int, _Sent] = {}
         self._answered_s = time.monotonic()
-        self._retry_s, self._retry_wait_s = 0.0, _FIRST_RETRY_S
-        self._held: dict[str, Letter] = {}
         self._retained: dict[str, bytes] = {}
-        self.denied: dict[str, str] = {}
-        """The broker's reason, by topic. Their records stay in the outbox, and other topics go on."""
         self.too_large: list[Letter] = []
         """Given up, for the owner to report."""
         self.largest_bytes = 0
+        self.was_denied = False
         self._rewind()
 
     @property
     def idle(self) -> bool:
         return not (self._in_flight or self._more or self._ready or self._ahead or self._retained)
-
-    @property
-    def stalled(self) -> bool:
-        """Whether records wait on a topic that the broker denies."""
-        return bool(self._held)
 
     @property
     def eager(self) -> bool:
@@ -58,31 +51,27 @@ class Delivery:
 
     def retain(self, messages: dict[str, bytes]) -> None:
         """Have the broker keep these. A newer payload replaces one that has not gone yet."""
-        self._retained |= {
-            name: payload
-            for name, payload in messages.items()
-            if name not in self.denied and self._fits(name, payload)
-        }
+        self._retained |= {name: payload for name, payload in messages.items() if self._fits(name, payload)}
+
+    def take_answers(self) -> None:
+        answers, self._connection.answers = self._connection.answers, {}
+        for mid, reason in answers.items():
+            if sent := self._in_flight.pop(mid, None):
+                self._answered_s = time.monotonic()
+                self._settle(sent, reason)
 
     def advance(self) -> None:
         """Take the broker's answers, and fill the window. Raises if the answers have stopped."""
-        now = time.monotonic()
-        answers, self._connection.answers = self._connection.answers, {}
+        self.take_answers()
         if not self._in_flight:
-            self._answered_s = now
-        for mid, reason in answers.items():
-            if sent := self._in_flight.pop(mid, None):
-                self._answered_s = now
-                self._settle(sent, reason)
-        if now - self._answered_s > self._connection.timeout_s:
+            self._answered_s = time.monotonic()
+        elif time.monotonic() - self._answered_s > self._connection.timeout_s:
             raise self._connection.silence()
         self._read_outbox()
-        if self._held and now > self._retry_s and not self._in_flight:
-            self._retry_wait_s = min(2 * self._retry_wait_s, _LAST_RETRY_S)
-            self._retry_s = now + self._retry_wait_s
-            self._retries = deque(self._held.values())
         while len(self._in_flight) < self._connection.window and self._send_next():
             pass
+        if self.idle and (letter := self._denials.due()):
+            self._send(letter)
 
     def _rewind(self) -> None:
         self._stream, self._revision = self._outbox.stream, -1
@@ -91,13 +80,12 @@ class Delivery:
         self._ready: deque[Letter] = deque()
         self._ahead: deque[Letter] = deque()
         self._unsaved: deque[Letter] = deque()
-        self._retries: deque[Letter] = deque()
 
     def _read_outbox(self) -> None:
         outbox = self._outbox
         changed = outbox.revision != self._revision
         # With nothing under way, a fresh look from the start also finds notices left behind the position.
-        if outbox.stream != self._stream or (changed and self.idle and not self._held):
+        if outbox.stream != self._stream or (changed and self.idle and not self._denials.held):
             self._rewind()
         if changed:
             self._revision, self._more = outbox.revision, True
@@ -110,13 +98,11 @@ class Delivery:
             self._ready, self._more, self._position = deque(letters), position > self._position, position
 
     def _send_next(self) -> bool:
-        if self._retries:
-            self._send(self._retries.popleft())
-        elif self._ahead and self._ahead[0].kind != "alarm":
+        if self._ahead and self._ahead[0].kind != "alarm":
             # A preview: it goes again in its turn, so that the backlog does not end on an older value.
             letter = self._ahead.popleft()
             self._previewed_through = letter.seq
-            if letter.seq > self._position and self._topic(letter) not in self.denied:
+            if letter.seq > self._position and self._topic(letter) not in self._denials.held:
                 self._send(letter, preview=True)
         elif self._ahead:
             self._offer(self._ahead.popleft())
@@ -137,13 +123,13 @@ class Delivery:
                 return
             self._alarms_through = letter.seq
         sent = _Sent(self._topic(letter), letter)
-        if sent.topic not in self._held and sent not in self._in_flight.values():
+        if sent.topic not in self._denials.held and sent not in self._in_flight.values():
             self._send(letter)
 
     def _send(self, letter: Letter, preview: bool = False) -> None:
         name, payload = self._topic(letter), letter.payload
         if self._fits(name, payload) or letter.kind == "notice":
-            self._in_flight[self._publish(name, payload)] = _Sent(name, None if preview else letter)
+            self._in_flight[self._publish(name, payload)] = _Sent(name, letter, preview)
         elif not preview:
             self._give_up(letter)
 
@@ -152,20 +138,21 @@ class Delivery:
         self._send(letter.given_up("too_large"))
 
     def _settle(self, sent: _Sent, reason: ReasonCode | None) -> None:
-        name, letter = sent
+        name, letter, preview = sent
         if reason is None or not reason.is_failure:
-            if letter:
+            if letter and not preview:
                 self._outbox.acknowledge(letter)
-                if self._held.pop(name, None):
-                    del self.denied[name]
-                    self._retry_wait_s = _FIRST_RETRY_S
+                if name in self._denials.held:
+                    self._denials.lift()
                     self._rewind()
         elif letter and reason.value == PACKET_TOO_LARGE and letter.kind != "notice":
             self._give_up(letter)
+        elif letter:
+            self.was_denied = True
+            self._denials.hold(name, letter, str(reason))
         else:
-            self.denied[name] = str(reason)
-            if letter:
-                self._held.setdefault(name, letter)
+            self._denials.discovery = True
+            self._retained.clear()
 
     def _topic(self, letter: Letter) -> str:
         return topic(self._site, letter.kind, letter.mode)

@@ -15,8 +15,9 @@ import structlog
 
 from edge.config.mqtt import MqttConfig
 from edge.errors import ModewatchError
-from edge.publish.connection import Connection, LinkError, State, connect
+from edge.publish.connection import Connection, LinkError, State, denial, visit
 from edge.publish.delivery import Delivery
+from edge.publish.denials import Denials
 from edge.publish.home_assistant import HomeAssistant
 from edge.publish.size_limit import SizeLimit
 from edge.publish.temperature import Thermometer
@@ -39,10 +40,7 @@ class Link(NamedTuple):
 
     state: State
     message: str
-
-    @property
-    def connected(self) -> bool:
-        return self.state in ("online", "denied")
+    connected: bool = False
 
     @property
     def needs_person(self) -> bool:
@@ -62,8 +60,10 @@ class Publisher:
         self._news: deque[Record] = deque(maxlen=10_000)
         self._home = HomeAssistant(site, config.discovery_prefix) if config.home_assistant else None
         self._thermometer = Thermometer(config.temperature_field)
-        self._size_limit = SizeLimit()
-        self._too_large = 0
+        self._size_limit = SizeLimit(topic(site, "test"))
+        self._denials = Denials()
+        self._version5: bool | None = None
+        self._too_large = self._scouted = 0
         self._retry_s = _FIRST_RETRY_S
         self._stopping = threading.Event()
         self._woken, self._waker = socket.socketpair()
@@ -155,11 +155,34 @@ class Publisher:
                 return None
         return outcome.result()
 
+    def _scout(self) -> bool:
+        """Whether the broker speaks MQTT 5, and lets us write Home Assistant's topics.
+
+        This is asked with no last will. amqtt cannot read one of MQTT 5, and so never answers; and a
+        broker that hangs up on a denial would publish it.
+        """
+        connection = visit(self._config)
+        try:
+            if self._home:
+                name = f"{self._home.state_topic}/trial"
+                self._denials.discovery = self._scouted >= 3  # a broker may hang up without a word
+                self._scouted += 1
+                if not self._denials.discovery:
+                    reason = connection.answer(connection.client.publish(name, "{}", qos=1).mid)
+                    self._denials.discovery = reason is not None and reason.is_failure
+        finally:
+            connection.close(cleanly=True)
+        return connection.version5
+
     def _greet(self) -> Connection:
         status = topic(self._site, "status")
-        connection = connect(self._config, self._client_id, status)
+        if self._version5 is None:
+            self._version5 = self._scout()
+        connection = Connection(self._config, self._client_id, status, self._version5)
         try:
-            connection.answer(connection.client.publish(status, "online", qos=1, retain=True).mid)
+            reason = connection.answer(connection.client.publish(status, "online", qos=1, retain=True).mid)
+            if reason is not None and reason.is_failure:
+                raise LinkError("denied", denial(self._config.address, status, reason))
             self._size_limit.learn(connection)
             if self._config.temperature_topic:
                 connection.client.subscribe(self._config.temperature_topic)
@@ -169,7 +192,7 @@ class Publisher:
         return connection
 
     def _serve(self, connection: Connection) -> None:
-        delivery = Delivery(connection, self._store.outbox, self._site)
+        delivery = Delivery(connection, self._store.outbox, self._site, self._denials)
         began_s = time.monotonic()
         self._live.clear()
         if self._home:
@@ -179,10 +202,17 @@ class Publisher:
                 self._exchange(connection, delivery)
                 connection.poll(0 if delivery.eager else min(_TURN_S, connection.timeout_s / 2), self._woken)
         except LinkError as error:
-            if error.state == "closed":
-                self._size_limit.suspect_bytes = delivery.largest_bytes
-            if time.monotonic() - began_s > 1:
+            held = len(self._denials.held)
+            delivery.take_answers()
+            lasted_s = time.monotonic() - began_s
+            if lasted_s > 1 or len(self._denials.held) > held:
                 self._retry_s = _FIRST_RETRY_S
+            hung_up = error.state == "closed"
+            self._size_limit.note_end(
+                delivery.largest_bytes, hung_up and lasted_s < 3 and not delivery.was_denied
+            )
+            if hung_up and delivery.was_denied and self._denials.held:
+                raise LinkError("denied", self._describe().message) from None
             raise
         deadline = time.monotonic() + _FAREWELL_S
         self._exchange(connection, delivery)
@@ -199,7 +229,7 @@ class Publisher:
         while connection.messages:
             message = connection.messages.pop(0)
             self._thermometer.take(message.payload, message.retain)
-        if self._home:
+        if self._home and not self._denials.discovery:
             delivery.retain(self._home.news())
         delivery.advance()
         while self._live:
@@ -211,25 +241,21 @@ class Publisher:
             letter = delivery.too_large.pop()
             self._too_large += 1
             log.warning("A record is too large for the broker, and was replaced by a notice", seq=letter.seq)
-        self._report(self._describe(delivery))
+        self._report(self._describe())
 
-    def _describe(self, delivery: Delivery) -> Link:
+    def _describe(self) -> Link:
         address = self._config.address
-        if delivery.stalled:
-            name = next(name for name in delivery.denied if name.startswith("modewatch/"))
-            return Link(
-                "denied",
-                f"{address} denied the topic {name}: {delivery.denied[name]}. Its records are kept until "
-                f"the broker's ACL lets this user write {topic(self._site, 'x')[:-1]}#.",
-            )
+        if held := self._denials.held:
+            name = min(held)
+            return Link("denied", f"{denial(address, name, held[name][1])} Its records are kept.", True)
         message = f"Connected to {address}."
         if self._too_large:
             message += f" {self._too_large:,} records were too large for the broker: raise its size limit."
-        if delivery.denied:
+        if self._denials.discovery:
             message += (
                 " The broker denied Home Assistant's topics: allow them, or set home_assistant = false."
             )
-        return Link("online", message)
+        return Link("online", message, True)
 
     def _report(self, link: Link) -> None:
         if link.state != self.link.state:

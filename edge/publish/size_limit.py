@@ -9,37 +9,40 @@ _TRUSTED_S = 3600
 
 
 class SizeLimit:
-    """Under MQTT 3.1.1 a broker just hangs up on a large message, as a bad link does on any.
+    """Such a broker just hangs up on a large message, as a bad link does on any.
 
-    So after a hang-up the largest size sent is tried again as an UNSUBSCRIBE, which no subscriber
-    sees. It counts as too large only if, several times running, a small one passes and it does not.
+    So when connections keep ending at once, the largest size sent is tried with filler. It counts as
+    too large only if it ends several connections running, each just after a small message has passed.
     """
 
-    def __init__(self) -> None:
-        self.suspect_bytes = 0
-        self._strikes = 0
+    def __init__(self, trial_topic: str) -> None:
+        self._topic = trial_topic
+        self._suspect_bytes = self._hang_ups = self._strikes = 0
         self._found: tuple[int, float] | None = None
+
+    def note_end(self, largest_bytes: int, hung_up_at_once: bool) -> None:
+        self._hang_ups = self._hang_ups + 1 if hung_up_at_once else 0
+        if self._hang_ups == 2:
+            self._suspect_bytes, self._hang_ups = largest_bytes, 0
 
     def learn(self, connection: Connection) -> None:
         """Lower the new connection's `max_bytes` to what is known. Raises if the trial ends it."""
         if self._found and time.monotonic() < self._found[1]:
             connection.max_bytes = min(connection.max_bytes, self._found[0])
-        if not 0 < self.suspect_bytes <= connection.max_bytes:
+        size, strikes = self._suspect_bytes, self._strikes
+        self._suspect_bytes = self._strikes = 0
+        if not 0 < size <= connection.max_bytes:
             return
-        strikes, self._strikes = self._strikes, 0
-        _send_filler(connection, 20)
+        self._try(connection, 0)
         try:
-            _send_filler(connection, self.suspect_bytes)
+            self._try(connection, size)
         except LinkError as error:
-            if error.state == "closed":
-                self._strikes = (strikes + 1) % _STRIKES
-                if not self._strikes:
-                    self._found = self.suspect_bytes - 1, time.monotonic() + _TRUSTED_S
+            if error.state == "closed" and strikes + 1 < _STRIKES:
+                self._suspect_bytes, self._strikes = size, strikes + 1
+            elif error.state == "closed":
+                self._found = size - 1, time.monotonic() + _TRUSTED_S
             raise
-        self.suspect_bytes = 0
 
-
-def _send_filler(connection: Connection, size: int) -> None:
-    longest = 60_000  # a topic holds 65,535 bytes at most
-    filters = ["x" * min(longest, size - start) for start in range(0, size, longest)]
-    connection.answer(connection.client.unsubscribe(filters)[1])
+    def _try(self, connection: Connection, size: int) -> None:
+        filler = b'{"kind":"test"}'.ljust(size - len(self._topic.encode()))
+        connection.answer(connection.client.publish(self._topic, filler, qos=1).mid)

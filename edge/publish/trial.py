@@ -9,7 +9,7 @@ from contextlib import suppress
 import msgspec
 
 from edge.config.mqtt import MqttConfig
-from edge.publish.connection import Connection, LinkError, connect, login
+from edge.publish.connection import Connection, LinkError, denial, login, visit
 from edge.publish.temperature import parse_temperature_c
 from edge.publish.topics import topic
 from edge.records import Record
@@ -27,14 +27,13 @@ class Step(Record, frozen=True, kw_only=True):
 
 def try_broker(site: str, config: MqttConfig) -> list[Step]:
     """It connects under a name of its own, leaves no last will, and retains nothing."""
-    token = os.urandom(6).hex()
     try:
-        connection = connect(config, f"modewatcht{token}")
+        connection = visit(config)
     except LinkError as error:
         return [Step(name="connect", ok=False, message=str(error))]
     steps = [Step(name="connect", ok=True, message=_describe(connection, config))]
     try:
-        for step in _round_trip(connection, site, config, token):
+        for step in _round_trip(connection, site, config):
             steps.append(step)
     except LinkError as error:
         steps.append(Step(name="link", ok=False, message=str(error)))
@@ -57,15 +56,14 @@ def _describe(connection: Connection, config: MqttConfig) -> str:
     return f"{words} The records{' and the password' * bool(password)} travel unencrypted: prefer mqtts://."
 
 
-def _round_trip(connection: Connection, site: str, config: MqttConfig, token: str) -> Iterator[Step]:
+def _round_trip(connection: Connection, site: str, config: MqttConfig) -> Iterator[Step]:
     client, name = connection.client, topic(site, "test")
-    payload = msgspec.json.encode({"kind": "test", "token": token})
+    payload = msgspec.json.encode({"kind": "test", "token": os.urandom(6).hex()})
     connection.answer(client.subscribe(name, qos=1)[1])
     began_s = time.monotonic()
     reason = connection.answer(client.publish(name, payload, qos=1).mid)
     if reason is not None and reason.is_failure:
-        remedy = f"Let this user write {name.removesuffix('test')}# in the broker's ACL."
-        yield Step(name="publish", ok=False, message=f"The broker denied {name}: {reason}. {remedy}")
+        yield Step(name="publish", ok=False, message=denial(config.address, name, reason))
         return
     yield Step(name="publish", ok=True, message=f"The broker acknowledged a message on {name}.")
     if _receive(connection, name, payload) is None:

@@ -1,6 +1,5 @@
 """The open database, as its one writer uses it: checked on opening, and rebuilt when damaged."""
 
-import sqlite3
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
