@@ -30,3 +30,7 @@ class Score(Record, frozen=True, kw_only=True):
     time_ms: int | None = None
     coverage: float | None = None
     """The share of outcomes that fell inside the 90% interval."""
+    chosen: bool | None = None
+    """Of a twin: whether this is the model that stands in for the channel."""
+    validation_rmse: float | None = None
+    """Of a twin: its error on the stretch that the choice was made on."""
