@@ -67,6 +67,8 @@ def _seconds(path: Path, values: np.ndarray, name: str, unit: str, named: bool) 
     """A column's times: dates, Unix time in any unit, a spreadsheet's days, or elapsed time with a unit."""
     known = values[~np.isnan(values)]
     middle = float(np.median(known)) if len(known) else np.nan
+    if unit == DATE and 0 <= middle < 86_400:
+        raise InputError(f"{path} has times of day but no dates. Give both, as in 2026-03-01T12:00:00.")
     if len(known) and (seconds := seconds_in(unit or split_unit(name)[1]) or epoch_unit(middle)):
         return values * seconds
     if named and len(known) and 20_000 < known.min() <= known.max() < 80_000:

@@ -87,7 +87,7 @@ def find_columns(part: Part, rate_hz: float | None) -> Columns:
     places, times, counters = [], {}, []
     units = [unit or split_unit(name)[1] for name, unit in zip(part.names, part.units, strict=True)]
     for column, (name, unit) in enumerate(zip(part.names, units, strict=True)):
-        if part.head is None:
+        if part.head is None or _HOUSEKEEPING.search(name):
             places.append(column)
             continue
         values = part.head[:, column].astype(np.float64)
@@ -100,7 +100,7 @@ def find_columns(part: Part, rate_hz: float | None) -> Columns:
             counts = len(steps) and np.median(steps) == 1 and not named and not seconds_in(unit)
             if counts and not (epoch_unit(values[0]) and not name):
                 counters.append(column)
-            elif steps.any() and not (name and _COUNTER.fullmatch(name)) and not _HOUSEKEEPING.search(name):
+            elif steps.any() and not (name and _COUNTER.fullmatch(name)):
                 times[column] = values
         elif not _CALENDAR.fullmatch(name) and not (len(values) == 0 and _REMARKS.fullmatch(name)):
             places.append(column)

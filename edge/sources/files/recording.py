@@ -48,9 +48,12 @@ class Recording:
         """The share that has been read, from 0 to 1."""
         self._files = self._in_order(files) if len(files) > 1 else files
         self._first = self._files[0]()
-        names = find_columns(self._first, rate_hz).names
+        columns = find_columns(self._first, rate_hz)
+        names = columns.names
         chosen = choose(self._first.source, names, channels)
         self._names = tuple(names[position] for position in chosen)
+        self.scales = tuple(columns.scales[position] for position in chosen)
+        """What each channel of the first file is multiplied by to make m/s²."""
         if not channels and (others := [name for name in names if name not in self._names]):
             warn(f"Left out, as not vibration: {', '.join(others)}. --channels can bring them in.")
         runs = self._runs(self._first, 0)

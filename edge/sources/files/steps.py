@@ -51,10 +51,20 @@ def _least_ahead(values: np.ndarray, width: int) -> np.ndarray:
 
 def _stand_out(steps: np.ndarray, places: np.ndarray, step_s: float, factor: float) -> np.ndarray:
     """Those of `places` whose step is long among its neighbours. Where all are long, the rate has changed."""
-    around = np.clip(places[:, None] + np.arange(-8, 9), 0, len(steps) - 1)
-    inside = (places > 0) & (places < len(steps) - 1)  # at an end, a step would be its own neighbour
-    usual = np.where(inside, np.median(steps[around], axis=1), step_s)
+    width = min(17, len(steps))
+    around = np.clip(places - width // 2, 0, len(steps) - width)[:, None] + np.arange(width)
+    usual = np.median(steps[around], axis=1)
     return places[steps[places] > np.minimum(factor * usual, 8 * step_s)]
+
+
+def _not_made_up(behind: np.ndarray, places: np.ndarray) -> np.ndarray:
+    """Those of `places` whose long step is no stall of the logger, after which its backlog comes in a rush."""
+    jumps = behind[places + 1] - behind[places]
+    lasting = np.ones(len(places), bool)
+    for number in np.flatnonzero(jumps > 8):
+        place, jump = places[number], jumps[number]
+        lasting[number] = behind[place + 1 : place + 2 + int(2 * jump)].min() - behind[place] > jump / 10
+    return places[lasting]
 
 
 def _sharp_holes(times: np.ndarray, steps: np.ndarray, step_s: float) -> np.ndarray:
@@ -63,8 +73,9 @@ def _sharp_holes(times: np.ndarray, steps: np.ndarray, step_s: float) -> np.ndar
         return places
     places = _stand_out(steps, places, step_s, 1.4)
     behind = times / step_s - np.arange(len(times))
+    places = _not_made_up(behind, places)
     before = np.maximum(behind[places], behind[np.maximum(places - 1, 0)])
-    return places[_least_ahead(behind, 256)[places + 1] - before > 0.5] + 1
+    return places[_least_ahead(behind, 32)[places + 1] - before > 0.5] + 1
 
 
 def _blurred_steps(times: np.ndarray, steps: np.ndarray) -> Steps:
@@ -91,7 +102,9 @@ def _blurred_steps(times: np.ndarray, steps: np.ndarray) -> Steps:
         score[places] = shift[places] + steps[places] / step_s
         rival = -np.minimum(_least_ahead(-score, blur), _least_ahead(-score[::-1], blur)[::-1])
         plain = steps[places] > 2 * np.quantile(rises, 0.99, method="lower") + step_s
-        places = places[plain | (score[places] >= rival[places])]
+        inside = (places >= blur / 2) & (places < len(steps) - blur / 2)
+        places = places[plain | (inside & (score[places] >= rival[places]))]
+        places = _not_made_up(behind, places)
         step_s = fit_line(times, places + 1)[0] or step_s
     return Steps(step_s, places + 1, blur)
 

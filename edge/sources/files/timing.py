@@ -138,10 +138,11 @@ class Regulariser:
             return []
         rises = steps[steps > 0]
         falls = np.flatnonzero(steps < -3 * (np.quantile(rises, 0.9) if len(rises) else 0))
-        if len(falls) > max(2, 0.01 * len(times)) or len(rises) < len(falls):
+        backwards = np.count_nonzero(steps < 0)
+        if len(falls) > max(2, 0.01 * len(times)) or backwards > len(rises) / 2:
             raise InputError(
                 f"{self._source}: the rows are not in the order of their times, which go back "
-                f"{len(falls):,} times in {len(times):,} rows. Sort them with the oldest first."
+                f"{backwards:,} times in {len(times):,} rows. Sort them with the oldest first."
             )
         return (falls + 1).tolist()
 
@@ -174,11 +175,11 @@ class Regulariser:
             )
         # Jitter averages out over a few rows. What remains is a real change of pace.
         width = max(blur, 32)
-        slack = 0.5 + min(4 * jitter / np.sqrt(width), width) * (blur > 1)
+        slack = 0.5 + min(4 * jitter / np.sqrt(width), width)
         for start_s, (first, last) in zip(starts, pairwise([0, *breaks, len(times)]), strict=True):
             late = lateness[first:last] / step_s
             groups = late[: len(late) // width * width].reshape(-1, width)
-            wander = np.ptp(np.median(groups, axis=1)) / 2 if len(groups) else 0.0
+            wander = np.ptp(np.quantile(np.median(groups, axis=1), (0.05, 0.95))) / 2 if len(groups) else 0.0
             shared = blur > 32 or np.mean(np.diff(times[first:last]) <= 0) > 0.02 if len(late) > 1 else False
             if abs(change - 1) < RATE_TOLERANCE and wander <= (slack + jitter / 2 if shared else slack):
                 yield Run(samples[first:last], rate_hz, start_s, slack + wander, first > 0)

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pyuff
 
 from edge.errors import InputError
 from edge.sources.files.part import HEAD_ROWS, Chunk, Part, Warn, main_group, row_ranges
@@ -17,6 +16,8 @@ TIME_RESPONSE, TIME, ACCELERATION = 1, 17, 12
 
 
 def read(path: Path, warn: Warn) -> Part:
+    import pyuff  # not above, so that the writer can use the codes without it
+
     file = pyuff.UFF(str(path))
     sets = [file.read_sets(int(number)) for number in np.flatnonzero(file.get_set_types() == 58)]
     found = [

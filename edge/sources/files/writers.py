@@ -10,6 +10,7 @@ import numpy as np
 
 from edge.errors import InputError, ModewatchError
 from edge.samples import Block, Clock
+from edge.sources.files import uff
 from edge.sources.files.quantities import acceleration_in, split_unit
 from edge.sources.files.recording import Recording
 
@@ -85,42 +86,30 @@ def _write_csv(recording: Recording, path: Path) -> None:
 
 
 def _write_uff(recording: Recording, path: Path) -> None:
-    """A data set 58 for each channel, in ASCII, which every reader takes. A lost sample is NaN."""
-    import pyuff
-
-    from edge.sources.files.uff import ACCELERATION, DATE_FORMAT, TIME, TIME_RESPONSE
-
+    """A binary data set 58 for each channel. A lost sample is NaN, which pyuff's own writer would make 0."""
     samples, first = recording.read_all(), next(_blocks(recording), None)
-    if first is None or len(samples) < 2:
-        raise InputError("The recording has fewer than the two samples that UFF needs.")
+    if first is None:
+        raise InputError("The recording holds no samples to write.")
     whole_s, fraction_s = divmod(float(_time_s(first.clock, 0)), 1)
-    common = {
-        "type": 58,
-        "func_type": TIME_RESPONSE,
-        "id3": f"{datetime.fromtimestamp(whole_s, UTC):{DATE_FORMAT}}" if whole_s else "NONE",
-        "rsp_dir": 0,
-        "ref_node": 0,
-        "ref_dir": 0,
-        "abscissa_spacing": 1,
-        "abscissa_spec_data_type": TIME,
-        "abscissa_axis_lab": "Time",
-        "abscissa_axis_units_lab": "s",
-        "ordinate_spec_data_type": ACCELERATION,
-        "ordinate_len_unit_exp": 1,
-        "ordinate_axis_lab": "Acceleration",
-        "ordinate_axis_units_lab": "m/s2",
-        "orddenom_spec_data_type": 0,
-        "x": fraction_s + np.arange(len(samples)) / first.clock.rate_hz,
-    }
-    for column, name in enumerate(recording.layout.channels):
-        # The title is one line of 80 bytes, and a run of spaces before -1 would end the data set.
-        title = " ".join(name.split()).encode()[:80].decode(errors="ignore")
-        data_set = common | {
-            "id1": title,
-            "rsp_node": column + 1,
-            "data": samples[:, column].astype(np.float64),
-        }
-        pyuff.UFF(str(path)).write_sets(data_set, mode="add")
+    date = f"{datetime.fromtimestamp(whole_s, UTC):{uff.DATE_FORMAT}}" if whole_s else "NONE"
+    axis = "{:10}{:5}    0    0 {:20} {:20}".format  # its kind, the power of length, its label and unit
+    with path.open("wb") as file:
+        for column, name in enumerate(recording.layout.channels):
+            data = samples[:, column].astype("<f4").tobytes()
+            lines = [
+                "    -1",
+                f"    58b{1:6}{2:6}{11:12}{len(data):12}{0:6}{0:6}{0:12}{0:12}",  # little-endian IEEE 754
+                # One line of 80 bytes, in which no run of spaces before -1 can end the data set.
+                " ".join(name.split()).encode()[:80].decode(errors="ignore"),
+                *("NONE", date, "NONE", "NONE"),
+                f"{uff.TIME_RESPONSE:5}{0:10}{0:5}{0:10} {'NONE':10}{column + 1:10}{0:4} {'NONE':10}{0:10}{0:4}",
+                # Real single-precision values, evenly spaced.
+                f"{2:10}{len(samples):10}{1:10}{fraction_s:13.5E}{1 / first.clock.rate_hz:13.5E}{0:13.5E}",
+                axis(uff.TIME, 0, "Time", "s"),
+                axis(uff.ACCELERATION, 1, "Acceleration", "m/s2"),
+                *[axis(0, 0, "NONE", "NONE")] * 2,
+            ]
+            file.writelines(("\n".join([*lines, ""]).encode(), data, b"    -1\n"))
 
 
 def _write_mseed(recording: Recording, path: Path) -> None:

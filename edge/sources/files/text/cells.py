@@ -74,20 +74,20 @@ def number_in(cell: str, decimal: str) -> float | None:
 
 def decimal_mark(cells: Iterable[str]) -> tuple[str | None, bool]:
     """The decimal mark of a column, and whether that is beyond doubt. None when its cells show none."""
-    unsure, hundreds = None, False
+    unsure, hundreds = None, set()
     for cell in cells:
         if not (found := _match(cell)):
             continue
         digits = found["digits"]
         mark = max(".,", key=digits.rfind)
         if mark not in digits:
-            hundreds |= len(digits) == 3
+            hundreds |= {digits} if len(digits) == 3 else set()
         elif found["exponent"] or not _GROUPED[mark].fullmatch(digits):
             return mark, True
         elif digits.count(mark) > 1:
             return ("," if mark == "." else "."), True
         else:
             unsure = mark
-    if unsure and hundreds:  # 995 beside 1,000: the mark sets off thousands
+    if unsure and len(hundreds) > 2:  # 985, 990, 995 and 1,000: the mark sets off thousands
         return ("," if unsure == "." else "."), True
     return unsure, False

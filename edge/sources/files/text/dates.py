@@ -39,7 +39,7 @@ class DateReader:
             return
         # Rows run on through midnight under one reading, and skip a month under the other.
         leaps = [np.nanmax(np.abs(np.diff(times)), initial=0) for times in (by_day, by_month)]
-        within_days = np.nanmin(np.abs(np.diff(by_day)), initial=_DAY_S) < _DAY_S
+        within_days = (np.diff(by_day) % _DAY_S > 0).any()
         if within_days and max(leaps) - min(leaps) > 20 * _DAY_S:
             self.day_first = bool(leaps[0] < leaps[1])
         else:

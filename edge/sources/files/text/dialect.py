@@ -67,7 +67,14 @@ def find_dialect(source: str, lines: list[str]) -> Dialect:
     sample = [number for number in filled if number >= first_line]
     rows = [split(lines[number], delimiter) for number in sample[:: len(sample) // 300 + 1]]
     columns = [[row[place] for row in rows if place < len(row)] for place in range(max(map(len, rows)))]
-    names, units = _find_header(source, lines[:first_line], delimiter, kinds)
+    # R writes no cell above its row numbers.
+    numbered = columns[0][0] == "1" and all(map(str.isdecimal, columns[0]))
+    names, units = _find_header(lines[:first_line], delimiter, kinds, numbered)
+    if delimiter == "," and not names and _has_split_decimals(columns):
+        raise InputError(
+            f"{source}: in line {first_line + 1}, commas seem both to part the cells and to mark decimals. "
+            "Save it again with semicolons, or with decimal points."
+        )
     width = max(width, min(len(names), len(columns)))  # short rows may leave out their last, empty cells
     kinds = [
         kinds[place] if place < len(kinds) and kinds[place] != Kind.EMPTY else _column_kind(cells)
@@ -80,6 +87,17 @@ def find_dialect(source: str, lines: list[str]) -> Dialect:
     units = [unit or unit_in(cells[0]) for unit, cells in zip(units, columns, strict=False)]
     return Dialect(
         delimiter, first_line, kinds, names, units, [(sure and mark) or usual for mark, sure in marks]
+    )
+
+
+def _has_split_decimals(columns: list[list[str]]) -> bool:
+    """Whether all numbers are whole, and some are written as only the halves of a decimal are: -0, or 007."""
+    cells = [cell for column in columns for cell in column]
+    if any(re.fullmatch(r"[-+]?\d*\.\d+.*", cell) or "," in cell for cell in cells):
+        return False
+    # One column padded with zeros is a counter.
+    return (
+        "-0" in cells or sum(any(re.fullmatch(r"0\d\d+", cell) for cell in column) for column in columns) > 1
     )
 
 
@@ -102,17 +120,17 @@ def _find_delimiter(body: list[str], first_line: str) -> str:
             total += kinds.count(Kind.NUMBER) + (Kind.DATE in kinds) - 2 * cut
         return total
 
-    present = [mark for mark in "\t;|, " if sum(mark in line.strip() for line in body) > len(body) / 2]
-    delimiter = max(present, key=score, default=_NO_DELIMITER)
-    if delimiter == " " and score(" ") <= score(_NO_DELIMITER):
-        return _NO_DELIMITER
-    if delimiter == "," and all(re.fullmatch(r"\s*[-+]?\d+(,\d+)?([eE][-+]?\d+)?\s*", line) for line in body):
+    present = [mark for mark in "\t;|, " if sum(mark in line.strip(" ") for line in body) > len(body) / 2]
+    single = sum(bool(re.fullmatch(r"\s*[-+]?\d+(,\d+)?([eE][-+]?\d+)?\s*", line)) for line in body)
+    if "," in present and single > 0.8 * len(body):
         # Two columns of whole numbers, or one with decimal commas? No program writes -0 or 007 for the first.
-        headed = kind_of(first_line.strip()) is Kind.TEXT
-        odd = any(re.search(r"^\s*-0,|,0\d|[eE]", line) for line in body)
-        if odd or (headed and len(split(first_line, ",")) == 1 and " " not in first_line.strip()):
-            return _NO_DELIMITER
-    return delimiter
+        headed = kind_of(first_line.strip()) is Kind.TEXT and not re.search(
+            r"[, ](?![(\[])", first_line.strip()
+        )
+        if headed or any(re.search(r"^\s*-0,|,0\d|[eE]", line) for line in body):
+            present.remove(",")
+    delimiter = max(present, key=score, default=_NO_DELIMITER)
+    return _NO_DELIMITER if delimiter == " " and score(" ") <= score(_NO_DELIMITER) else delimiter
 
 
 def _find_data(lines: list[str], filled: list[int], delimiter: str, kinds: list[Kind]) -> int | None:
@@ -129,7 +147,8 @@ def _find_data(lines: list[str], filled: list[int], delimiter: str, kinds: list[
     def is_blemished(number: int) -> bool:
         fits, cells = fit(number), split(lines[number], delimiter)
         if not fits:
-            return len(cells) >= len(kinds) and all(kind_of(cell) is Kind.EMPTY or not cell for cell in cells)
+            empty = all(kind_of(cell) is Kind.EMPTY for cell in cells)
+            return empty and len(cells) >= len(kinds) and not all(map(is_unit, cells))
         return len(cells) > len(kinds) / 2 and (sum(fits) > len(fits) / 2 or fits[0])
 
     # A title may hold numbers too, so find several data rows running, and walk back from them.
@@ -172,18 +191,15 @@ def _header_cells(line: str, delimiter: str, needed: int) -> list[str]:
 
 
 def _find_header(
-    source: str, lines: list[str], delimiter: str, kinds: list[Kind]
+    lines: list[str], delimiter: str, kinds: list[Kind], numbered: bool
 ) -> tuple[list[str], list[str]]:
     """The names and the units above the data. Either may be empty."""
     places = [place for place, kind in enumerate(kinds) if kind in _VALUES]
     rows = [_header_cells(line, delimiter, len(kinds)) for line in lines if line.strip(',;\t "`')][-5:]
     if delimiter == " " and kinds[:2] == [Kind.DATE] * 2:  # one name above a date and its time of day
         rows = [[row[0], *row] if len(row) == len(kinds) - 1 else row for row in rows]
-    if rows and delimiter == "," and 1 < len(rows[-1]) <= len(places) / 2 + 0.5 and len(places) > 3:
-        raise InputError(
-            f"{source}: the header has {len(rows[-1])} names, and the rows have {len(kinds)} cells. If commas "
-            "both part the cells and mark decimals, save it again with semicolons or decimal points."
-        )
+    if numbered and rows and len(rows[-1]) == len(kinds) - 1:
+        rows[-1] = ["", *rows[-1]]
     units: list[str] = []
     repeating: list[str] = []
     for row in reversed(rows):
