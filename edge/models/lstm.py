@@ -18,6 +18,8 @@ class Recipe(NamedTuple):
     batch: int = 64
     learning_rate: float = 0.01
     final_rate: float = 0.05
+    weight_decay: float = 0.0
+    """Decoupled, as in AdamW: each step shrinks every weight by this times the learning rate."""
     patience: int = 4
     """With validation data: stop after this many epochs without a new best."""
     seed: int = 0
@@ -75,6 +77,8 @@ def train(examples: Examples, recipe: Recipe, validation: Examples | None = None
             slopes = tape.backward((tape.forward(inputs[rows]) - targets[rows]) * np.asarray(weights)[rows])
             for slope, (values, mean, square) in zip(slopes, moments, strict=True):
                 adam(values, slope.ravel(), mean, square, step, rate)
+                if recipe.weight_decay:
+                    values *= 1 - rate * recipe.weight_decay
         if validation:
             error = np.mean(
                 validation.weights * (network.predict(validation.inputs) - validation.targets) ** 2
