@@ -21,6 +21,11 @@ class Layout:
     clocks: tuple[int, ...] = ()
     """For each channel, the number of its sampling clock. Phases compare only within one. Empty: all one."""
 
+    def groups(self) -> list[NDArray[np.intp]]:
+        """The channels of each clock."""
+        clocks = np.array(self.clocks or (0,) * len(self.channels))
+        return [np.flatnonzero(clocks == clock) for clock in dict.fromkeys(clocks.tolist())]
+
 
 @dataclass(frozen=True, slots=True)
 class Clock:

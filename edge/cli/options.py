@@ -49,3 +49,17 @@ rate_option = click.option(
 channels_option = click.option(
     "--channels", type=NAMES, default=(), metavar="A,B", help="Channels to use, by header or position from 0."
 )
+
+
+def plot_option(help: str) -> Callable[[Any], Any]:
+    """`--plot`, checked before the long work and not after it."""
+
+    def picture(text: str) -> Path:
+        path = Path(text)
+        if path.suffix.lower() not in (".png", ".svg", ".pdf", ".jpg"):
+            raise ValueError(f"{text!r} must end in .png, .svg, .pdf or .jpg.")
+        if not path.parent.is_dir():
+            raise ValueError(f"the folder {path.parent} does not exist.")
+        return path
+
+    return click.option("--plot", type=Parsed("file", picture), metavar="PNG", help=help)

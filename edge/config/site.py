@@ -12,6 +12,8 @@ from edge.config.tracking import TrackingConfig
 from edge.config.virtual import VirtualConfig
 from edge.config.web import WebConfig
 
+MAX_SITE_LENGTH = 100
+
 
 class Analysis(Section, frozen=True, kw_only=True):
     """The tables that the pipeline reads."""
@@ -33,3 +35,9 @@ class Config(Analysis, frozen=True, kw_only=True):
     mqtt: MqttConfig | None = None
     store: StoreConfig = StoreConfig()
     web: WebConfig = WebConfig()
+
+    def __post_init__(self) -> None:
+        if not self.site.strip() or len(self.site) > MAX_SITE_LENGTH or not self.site.isprintable():
+            raise ValueError(f"`site` needs a name of 1 to {MAX_SITE_LENGTH} printable characters")
+        if not self.device:
+            raise ValueError("a site needs at least one [[device]]")

@@ -183,9 +183,8 @@ def _cosine_spectrum(values: NDArray[np.floating]) -> tuple[NDArray[np.float32],
     rows, means, peak = _centred_rows(values)
     if not np.isfinite(means).all():
         where = int(np.argwhere(~np.isfinite(values.sum(axis=1)))[0, 0])
-        raise InputError(
-            f"The signal holds {'NaN' if np.isnan(values[where]).any() else 'an infinite value'} at sample {where}."
-        )
+        what = "NaN" if np.isnan(values[where]).any() else "an infinite value"
+        raise InputError(f"The signal holds {what} at sample {where}.")
     _require(peak > 0 or means.any(), "The signal is all zeros, so it has no modes.")
     _require(peak > 0, "The signal is constant, so it has no modes.")
     _require(1e-25 < peak < 1e25, f"The signal's size, {peak:g}, is beyond single precision. Scale it.")

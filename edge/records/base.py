@@ -16,3 +16,8 @@ class Record(msgspec.Struct, frozen=True, kw_only=True, tag_field="kind", tag=st
 
 
 _ENCODER = msgspec.json.Encoder(enc_hook=lambda number: number.item())  # NumPy's scalars
+
+
+def rounded(value: float, figures: int) -> float:
+    """To so many significant figures. The rest would cost bytes on a mobile link, and mean nothing."""
+    return float(f"{value:.{figures}g}")

@@ -1,0 +1,84 @@
+"""Parts the shapes of modes that overlap in frequency.
+
+Within one band, the channels' correlations decay as a sum of complex exponentials, one for each mode,
+whether or not one force drives them all. A small subspace realisation recovers each term's shape.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edge.dsp.resonance import Resonance
+from edge.dsp.spectrum import Spectrum
+
+Lagged = NDArray[np.complex128]
+
+_LINKED = 8.5  # times the sum of two half-widths
+_LARGEST = 5
+
+
+def clusters(peaks: Sequence[Resonance], duration_s: float) -> list[list[Resonance]]:
+    """Runs of overlapping peaks, in rising frequency. A peak that stands alone is a run of one."""
+    ordered = sorted(peaks, key=lambda peak: peak.frequency_hz)
+    gaps = [
+        (above.frequency_hz - below.frequency_hz)
+        / min(above.width_hz(duration_s) + below.width_hz(duration_s), 0.045 * below.frequency_hz)
+        for below, above in pairwise(ordered)
+    ]
+    if not gaps or (max(gaps) < _LINKED and len(ordered) <= _LARGEST):
+        return [ordered] if ordered else []
+    cut = gaps.index(max(gaps)) + 1
+    return clusters(ordered[:cut], duration_s) + clusters(ordered[cut:], duration_s)
+
+
+@dataclass(frozen=True, slots=True)
+class Band:
+    """The width of a cluster's band, whose inverse is the step between lags, and the number of lags."""
+
+    width_hz: float
+    lags: int
+
+    @classmethod
+    def around(cls, peaks: Sequence[Resonance], duration_s: float) -> "Band":
+        widths_hz = [peak.width_hz(duration_s) for peak in peaks]
+        width_hz = max(peak.frequency_hz for peak in peaks) - min(peak.frequency_hz for peak in peaks)
+        width_hz += min(max(14 * max(widths_hz), 8 / duration_s), 0.5 * peaks[0].frequency_hz)
+        return cls(width_hz, 2 * min(8, max(2, round(width_hz / (8 * min(widths_hz))))))
+
+    def correlations(self, spectrum: Spectrum, centre_hz: float) -> Lagged:
+        """(lags, channels, channels) from lag 1, where white noise has none, at unit power."""
+        bins = spectrum.bins(centre_hz - self.width_hz / 2, centre_hz + self.width_hz / 2)
+        band = spectrum.values[bins].astype(complex)
+        turn = (
+            2j * math.pi * (np.arange(bins.start, bins.stop) * spectrum.step_hz - centre_hz) / self.width_hz
+        )
+        delays = np.exp(np.arange(1, self.lags + 1)[:, None, None] * turn)
+        return (delays * band.T) @ band.conj() / (np.vdot(band, band).real + 1e-300)
+
+    def modes(self, lagged: Lagged, centre_hz: float, count: int) -> list[Resonance]:
+        """`count` modes in rising frequency, or none if the correlations do not hold so many."""
+        wide = np.hstack(list(lagged))
+        basis = np.linalg.eigh(wide @ wide.conj().T)[1][:, -count - 1 :]
+        reduced, size, rows = basis.conj().T @ lagged @ basis, basis.shape[1], self.lags // 2
+        if rows * size < count:
+            return []
+        hankel = reduced[np.add.outer(np.arange(rows + 1), np.arange(rows))].transpose(0, 2, 1, 3)
+        hankel = hankel.reshape((rows + 1) * size, rows * size)
+        left, strength, right = np.linalg.svd(hankel[:-size], full_matrices=False)
+        if strength[count - 1] < 1e-6 * strength[0] + 1e-100:
+            return []
+        left, right = left[:, :count], right[:count].conj().T / strength[:count]
+        poles, vectors = np.linalg.eig(left.conj().T @ hankel[size:] @ right)
+        shapes = basis @ left[:size] @ vectors
+        hz = centre_hz + np.angle(poles) * self.width_hz / (2 * math.pi)
+        damping = -np.log(np.abs(poles) + 1e-12) * self.width_hz / (2 * math.pi * centre_hz)
+        if damping.max() > 0.15:
+            return []
+        return [
+            Resonance(float(hz[k]), max(0.0, float(damping[k])), shapes[:, k] / np.linalg.norm(shapes[:, k]))
+            for k in np.argsort(hz)
+        ]

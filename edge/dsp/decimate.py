@@ -1,0 +1,122 @@
+"""Brings a stream down to the rate that its modes need. Output does not depend on how input is cut."""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edge.dsp.spectrum import PASSBAND
+from edge.jit import kernel
+from edge.samples import Samples
+
+_TAPS_PER_OUTPUT = 28  # with the window below, 70 dB between the passband's top and its alias
+_KAISER_BETA = 6.8
+_LARGEST = 1e12  # no accelerometer reads this; it is some logger's mark for a missing value
+
+
+def factor_for(rate_hz: float, top_hz: float) -> int:
+    """The largest decimation that keeps everything up to `top_hz`."""
+    return max(1, int(PASSBAND * rate_hz / top_hz))
+
+
+class Leveller:
+    """Turns samples into rows, less each channel's first value. A missing value repeats the last."""
+
+    def __init__(self, channels: int) -> None:
+        self.offsets = np.full(channels, np.nan, np.float32)
+        self.last = np.zeros(channels, np.float32)
+
+    def push(self, samples: Samples) -> tuple[Samples, NDArray[np.int64]]:
+        """(channels, samples), and how many values each channel lacked."""
+        readable = samples.view()
+        readable.flags.writeable = False  # Numba would compile once more for an array that may be written
+        return _level(readable, self.offsets, self.last)
+
+
+class Decimator:
+    """A linear-phase low-pass filter, then a high-pass far below the modes to stop offset and drift."""
+
+    def __init__(self, channels: int, rate_hz: float, factor: int, lowest_hz: float) -> None:
+        self.factor = factor
+        self.rate_hz = rate_hz / factor
+        self.delay = 0 if factor == 1 else _TAPS_PER_OUTPUT * factor // 2
+        """Output j stands for input j × factor − delay."""
+        taps = np.sinc(np.arange(-self.delay, self.delay + 1) / factor) * np.kaiser(
+            2 * self.delay + 1, _KAISER_BETA
+        )
+        lead = 0 if factor == 1 else -len(taps) % 32  # whole vectors
+        self._taps = np.pad(taps / taps.sum(), (lead, 0)).astype(np.float32)
+        self._history = np.zeros((channels, len(self._taps) - 1), np.float32)
+        self._smoothing = 1 - math.exp(-2 * math.pi * 0.05 * lowest_hz / self.rate_hz)
+        self._levels = np.zeros((2, channels))
+        self._skip = 0
+
+    def push(self, rows: Samples) -> Samples:
+        """From (channels, samples) to (samples, channels)."""
+        out = _decimate(
+            rows, self._history, self._taps, self._skip, self.factor, self._levels, self._smoothing
+        )
+        self._skip += len(out) * self.factor - rows.shape[1]
+        return out
+
+
+@kernel
+def _level(samples: Samples, offsets: Samples, last: Samples) -> tuple[Samples, NDArray[np.int64]]:
+    count, channels = samples.shape
+    rows = np.empty((channels, count), np.float32)
+    missing = np.zeros(channels, np.int64)
+    for low in range(0, count, 256):
+        tile = samples[low : low + 256]
+        for c in range(channels):
+            row, offset, bad = rows[c, low : low + 256], offsets[c], 0
+            for i in range(row.size):
+                row[i] = tile[i, c] - offset
+            for i in range(row.size):
+                bad += not abs(row[i]) < _LARGEST
+            for i in range(row.size if bad else 0):
+                if abs(tile[i, c]) < _LARGEST:
+                    offsets[c] = tile[i, c] if math.isnan(offsets[c]) else offsets[c]
+                    last[c] = tile[i, c] - offsets[c]
+                else:
+                    missing[c] += 1
+                row[i] = last[c]
+            last[c] = row[-1]
+    return rows, missing
+
+
+@kernel
+def _decimate(
+    rows: Samples,
+    history: Samples,
+    taps: Samples,
+    skip: int,
+    factor: int,
+    levels: NDArray[np.float64],
+    smoothing: float,
+) -> Samples:
+    channels, count = rows.shape
+    kept = history.shape[1]
+    out = np.empty(((count - skip + factor - 1) // factor, channels), np.float32)
+    joined = np.empty(kept + count, np.float32)
+    for c in range(channels):
+        fresh, row = joined[kept:], rows[c]
+        for i in range(kept):
+            joined[i] = history[c, i]
+        for i in range(count):
+            fresh[i] = row[i]
+        for j in range(len(out)):
+            start, total = np.uint64(skip + j * factor), np.float32(0)
+            for t in range(np.uint64(taps.size)):
+                total += joined[start + t] * taps[t]
+            out[j, c] = total
+        for i in range(kept):
+            history[c, i] = joined[count + i]
+    first, second = levels[0], levels[1]
+    for j in range(len(out)):
+        for c in range(channels):
+            once = out[j, c] - first[c]
+            twice = once - second[c]
+            first[c] += smoothing * once
+            second[c] += smoothing * twice
+            out[j, c] = twice if abs(twice) > 1e-18 else 0.0  # a dead channel would decay to slow subnormals
+    return out

@@ -1,0 +1,112 @@
+"""Finds a structure's modes in a spectrum, unaided."""
+
+from collections.abc import Sequence
+
+from edge.dsp.cluster import Band, clusters
+from edge.dsp.hilbert import envelope_variation
+from edge.dsp.resonance import Resonance, mac, measure
+from edge.dsp.scan import scan
+from edge.dsp.spectrum import Spectrum
+
+LEAST_CYCLES = 8
+"""In a stretch, for a mode to be looked for."""
+_MOST_TRIES = 300
+
+
+def least_evidence(channels: int) -> float:
+    """What a peak needs to be believed. More channels give a spatial filter more chances to make one."""
+    return 8 + 1.2 * channels
+
+
+def find_peaks(
+    spectrum: Spectrum, low_hz: float, high_hz: float, needed: float, known: Sequence[Resonance] = ()
+) -> list[Resonance]:
+    """Every resonance in a band that chance does not explain, with those already `known`, by frequency."""
+    low_hz = max(low_hz, LEAST_CYCLES / spectrum.duration_s)
+    found = list(known)
+    for guess in scan(spectrum, low_hz, high_hz)[:_MOST_TRIES]:
+        if any(is_same(guess, peak, spectrum.duration_s, least_mac=0.85) for peak in found):
+            continue
+        peak = measure(spectrum, guess, found)
+        if peak and peak.evidence > 0.6 * needed and low_hz <= peak.frequency_hz <= high_hz:
+            _admit(found, peak, spectrum.duration_s)
+
+    # Each was fitted beside those found before it. Now each has to hold its own beside all the others.
+    for peak in sorted(found, key=lambda peak: peak.evidence):
+        if peak in found:
+            found.remove(peak)
+            guess = Resonance(peak.frequency_hz, peak.damping, peak.shape)
+            again = peak if peak in known else measure(spectrum, guess, found)
+            if again and (again is peak or again.evidence > needed):
+                _admit(found, again, spectrum.duration_s)
+    for cluster in clusters(found, spectrum.duration_s):
+        if not all(peak in known for peak in cluster):
+            rest = [peak for peak in found if peak not in cluster]
+            parted = _part(spectrum, cluster, rest, needed, 1) or _part(spectrum, cluster, rest, needed, 0)
+            found = rest + (parted or cluster)
+    return sorted(found, key=lambda peak: peak.frequency_hz)
+
+
+def _part(
+    spectrum: Spectrum, cluster: list[Resonance], rest: list[Resonance], needed: float, more: int
+) -> list[Resonance]:
+    """Measure a cluster's modes together, with `more` of them than were found. Empty if that fails."""
+    duration_s = spectrum.duration_s
+    if len(cluster) + more < 2:
+        return []
+    band, centre_hz = (
+        Band.around(cluster, duration_s),
+        (cluster[0].frequency_hz + cluster[-1].frequency_hz) / 2,
+    )
+    guesses = band.modes(band.correlations(spectrum, centre_hz), centre_hz, len(cluster) + more)
+    for guess in guesses:
+        guess.height = min(cluster, key=lambda peak: abs(peak.frequency_hz - guess.frequency_hz)).height
+    parted: list[Resonance] = []
+    for guess in guesses:
+        mates = [other for other in guesses if other is not guess]
+        peak = measure(spectrum, guess, rest + mates, mates)
+        if (
+            not peak
+            or peak.evidence < needed * (1 + more)
+            or any(_rivals(peak, other, duration_s, 0.9) for other in parted + rest)
+        ):
+            return []
+        parted.append(peak)
+    return parted
+
+
+def is_machine(spectrum: Spectrum, peak: Resonance) -> bool:
+    """Whether a peak is a machine whose speed wanders, which no single sinusoid accounts for."""
+    return (
+        envelope_variation(spectrum, peak) < 0.12
+        or peak.width_hz(spectrum.duration_s) < 7e-4 * peak.frequency_hz
+    )
+
+
+def is_same(one: Resonance, other: Resonance, duration_s: float, least_mac: float = 0.6) -> bool:
+    """Whether two peaks are one mode."""
+    apart_hz = abs(one.frequency_hz - other.frequency_hz)
+    widths_hz = one.width_hz(duration_s), other.width_hz(duration_s)
+    if apart_hz > max(1.5 * max(widths_hz) + 1 / duration_s, 0.03 * one.frequency_hz):
+        return False
+    match = mac(one.shape, other.shape)
+    if len(one.shape) > 3 and match > 0.95:
+        return True  # a frequency that drifts within the stretch splits its peak
+    return match > least_mac and apart_hz < 0.6 * sum(widths_hz) + 1 / duration_s
+
+
+def _rivals(one: Resonance, other: Resonance, duration_s: float, least_mac: float) -> bool:
+    """Whether two peaks are one mode, or one is the faint shadow of the other."""
+    overlap = abs(one.frequency_hz - other.frequency_hz) < max(
+        one.width_hz(duration_s), other.width_hz(duration_s)
+    )
+    return is_same(one, other, duration_s, least_mac) or (
+        overlap and not 0.01 < one.height / other.height < 100
+    )
+
+
+def _admit(found: list[Resonance], peak: Resonance, duration_s: float) -> None:
+    """Add `peak` in place of its rivals, unless one of them is better."""
+    rivals = [other for other in found if _rivals(peak, other, duration_s, 0.6)]
+    if all(peak.evidence > other.evidence for other in rivals):
+        found[:] = [other for other in found if other not in rivals] + [peak]

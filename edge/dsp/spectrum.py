@@ -1,0 +1,45 @@
+"""The spectrum of one stretch of samples, on which modes are found and measured."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import fft
+
+from edge.samples import Samples
+
+PASSBAND = 0.42
+"""The share of a stream's rate up to which its spectrum is used."""
+
+
+@dataclass(frozen=True, slots=True)
+class Spectrum:
+    """Scaled so that the squared size of a value is a one-sided power density."""
+
+    values: NDArray[np.complex64]
+    """(bins, channels)."""
+    step_hz: float
+    duration_s: float
+    top_hz: float
+
+    @classmethod
+    def of(cls, samples: Samples, rate_hz: float, top: float = PASSBAND) -> "Spectrum":
+        """From (samples, channels) with no offset, up to the share `top` of the rate."""
+        # Without the padding, the transform would join the stretch's end to its start. That false
+        # joint adds a tenth to the scatter of a lightly damped mode.
+        size = fft.next_fast_len(2 * len(samples), real=True)
+        values = fft.rfft(samples, size, axis=0)[: int(top * size) + 1]
+        values *= np.float32(np.sqrt(2 / (rate_hz * len(samples))))
+        return cls(values, rate_hz / size, len(samples) / rate_hz, top * rate_hz)
+
+    def bins(self, low_hz: float, high_hz: float) -> slice:
+        """The bins of a band, as far as the spectrum has them."""
+        return slice(
+            max(1, round(low_hz / self.step_hz)), min(len(self.values), round(high_hz / self.step_hz) + 1)
+        )
+
+    def of_channels(self, channels: NDArray[np.intp]) -> "Spectrum":
+        """The same for some of the channels, in rising order."""
+        if len(channels) == self.values.shape[1]:
+            return self
+        return replace(self, values=self.values.take(channels, axis=1))

@@ -1,0 +1,91 @@
+"""Decides which peak is which mode, by frequency and shape together."""
+
+import math
+from collections.abc import Sequence
+
+from edge.dsp.resonance import Resonance
+from edge.stages.tracking.track import YOUNG, Channels, Track, match
+
+NEAR = 0.15
+"""How far a mode is followed in one step, as the logarithm of the ratio of frequencies."""
+FAR_BELOW, FAR_ABOVE = 0.6, 0.25
+"""The same, when its shape is kept and no other mode has one like it."""
+CLEAR = 25.0
+"""The evidence of a peak whose coming or going means something."""
+_UNMATCHED = 4.0
+
+
+def associate(tracks: Sequence[Track], peaks: Sequence[Resonance], live: Channels) -> dict[Track, Resonance]:
+    """The peak of each track that has one."""
+    distinct = {track: _is_distinct(track, tracks, live) for track in tracks}
+    pairs = [
+        (track, at, shift, cost)
+        for track in tracks
+        for at, peak in enumerate(peaks)
+        for shift in [math.log(peak.frequency_hz / track.sought_hz)]
+        if (cost := _shape_cost(track, peak, shift, live, distinct[track])) is not None
+    ]
+    # Weather and damage move modes together. With shapes alike, the nearest peak may be the neighbour's.
+    common_shifts = {0.0} | {round(shift, 3) for _, _, shift, _ in pairs if abs(shift) < NEAR}
+    best: tuple[float, dict[Track, int]] = math.inf, {}
+    for common in sorted(common_shifts):
+        total = (common / 0.2) ** 2 + 5 * abs(common)
+        chosen: dict[Track, int] = {}
+        costs = [cost + min(1.5, 12 * abs(shift - common)) + abs(shift) for _, _, shift, cost in pairs]
+        for cost, (track, at, _, _) in sorted(zip(costs, pairs, strict=True), key=lambda entry: entry[0]):
+            if track not in chosen and at not in chosen.values():
+                chosen[track] = at
+                total += cost - _UNMATCHED
+        if total < best[0]:
+            best = total, chosen
+    found = {track: peaks[at] for track, at in best[1].items()}
+
+    # When modes vanish and new peaks appear, the structure has changed so much that a peak of a shape
+    # that several modes share may be any of them. Lost is then the honest answer.
+    settled = [track for track in tracks if track.name and track.windows >= YOUNG]
+    missing = [track for track in settled if track not in found]
+    new = [peak for peak in peaks if peak.evidence > CLEAR and peak not in found.values()]
+    if missing and new:
+        # Unless every peak is where a mode was. Then a sensor has been turned over, or cables swapped.
+        in_place = {
+            min(tracks, key=lambda t: abs(t.frequency_hz - peak.frequency_hz) + 1e9 * (t in found)): peak
+            for peak in new
+        }
+        if len(in_place) == len(new) and all(
+            t not in found and _stayed(t, peak) for t, peak in in_place.items()
+        ):
+            witnesses = [track for track in settled if track in found] or list(in_place)[1:]
+            if witnesses and all(_stayed(track, (found | in_place)[track]) for track in witnesses):
+                return found | in_place
+        for track in settled:
+            if (
+                track in found
+                and not distinct[track]
+                and (2 * len(missing) > len(settled) or not _stayed(track, found[track]))
+            ):
+                del found[track]
+    return found
+
+
+def _stayed(track: Track, peak: Resonance) -> bool:
+    return abs(peak.frequency_hz / track.frequency_hz - 1) < 0.005 + 4 * peak.sigma_hz / peak.frequency_hz
+
+
+def _shape_cost(track: Track, peak: Resonance, shift: float, live: Channels, distinct: bool) -> float | None:
+    """None when the peak cannot be this mode."""
+    likeness = match(track.shape, peak.shape, live)
+    if track.name and track.windows < YOUNG and (abs(shift) <= track.reach or not track.windows):
+        return 3 / math.sqrt(peak.evidence) - 0.3 * (likeness or 0) if abs(shift) <= track.reach else None
+    if likeness is None:
+        return 3 / math.sqrt(peak.evidence) if abs(shift) <= NEAR else None
+    stayed = _stayed(track, peak) and likeness > 0.5
+    moved = abs(shift) <= NEAR and likeness > (0.7 if len(live) > 3 else 0.85)
+    fled = distinct and -FAR_BELOW <= shift <= FAR_ABOVE and likeness > 0.9
+    return 4 * (1 - likeness) + 3 / math.sqrt(peak.evidence) if stayed or moved or fled else None
+
+
+def _is_distinct(track: Track, tracks: Sequence[Track], live: Channels) -> bool:
+    guesses = (other.guess(live) for other in tracks if other is not track)
+    return len(live) > 3 and all(
+        (match(track.shape, guess.shape, live) or 0) < 0.7 for guess in guesses if guess
+    )

@@ -1,0 +1,172 @@
+"""Follows the modes through one window, on channels that share a clock."""
+
+import math
+from dataclasses import dataclass, field
+
+import msgspec
+
+from edge.dsp.cluster import clusters
+from edge.dsp.identify import find_peaks, is_same, least_evidence
+from edge.dsp.lines import remove_lines
+from edge.dsp.resonance import Resonance, measure
+from edge.dsp.spectrum import Spectrum
+from edge.stages.tracking.associate import FAR_ABOVE, FAR_BELOW, NEAR, associate
+from edge.stages.tracking.pool import Pool
+from edge.stages.tracking.track import YOUNG, Channels, Track, match
+
+_MOST_BYSTANDERS = 40
+
+
+@dataclass(slots=True)
+class Sighting:
+    """What one window showed."""
+
+    spectrum: Spectrum
+    live: Channels
+    found: dict[Track, Resonance] = field(default_factory=dict)
+    guesses: dict[Track, Resonance] = field(default_factory=dict)
+    clusters: list[list[Track]] = field(default_factory=list)
+    """The runs of overlapping modes that hold a tracked one."""
+    strangers: list[Resonance] = field(default_factory=list)
+    """Peaks that no known mode accounts for."""
+    lines: list[Resonance] = field(default_factory=list)
+    afresh: set[Track] = field(default_factory=set)
+    """Those that were not measured from their own guesses."""
+    searched: bool = False
+
+
+class Follower(msgspec.Struct, dict=True):
+    """The tracked modes and the bystanders: modes and lines that must not be mistaken for them."""
+
+    channels: tuple[str, ...]
+    tracks: list[Track]
+    bystanders: list[Track] = msgspec.field(default_factory=list)
+    lines_hz: list[float] = msgspec.field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        self._pools: dict[tuple[object, ...], Pool] = {}
+
+    def look(self, spectrum: Spectrum, live: Channels) -> Sighting:
+        """Find the modes in the live channels' spectrum, whose lines are removed in place."""
+        sighting = Sighting(spectrum, live)
+        guesses = sighting.guesses = {
+            t: guess for t in self.tracks + self.bystanders if (guess := t.guess(live))
+        }
+        owners = {guess: track for track, guess in guesses.items() if track.name or track.windows > 1}
+        for cluster in clusters(list(owners), spectrum.duration_s):
+            if len(cluster) > 1 and any(owners[guess].name for guess in cluster):
+                sighting.clusters.append([owners[guess] for guess in cluster])
+        low_hz = min(track.frequency_hz for track in self.tracks) * math.exp(-FAR_BELOW)
+        high_hz = max(track.frequency_hz for track in self.tracks) * math.exp(FAR_ABOVE)
+        sighting.lines = remove_lines(
+            spectrum, low_hz, 1.1 * high_hz, lambda hz: self._may_be_mode(hz, spectrum)
+        )
+
+        # Most windows need no search: each mode is where it was, with the shape that it had.
+        peaks: dict[Track, Resonance] = {}
+        for track in self.tracks:
+            peak = self._measure(track, sighting, guesses.get(track))
+            if peak and not any(is_same(peak, other, spectrum.duration_s, 0.9) for other in peaks.values()):
+                likeness = match(track.shape, peak.shape, live)
+                moved_hz = abs(peak.frequency_hz - track.frequency_hz)
+                stayed = moved_hz < 0.003 * track.frequency_hz + 5 * peak.sigma_hz
+                told = (likeness or 0) > 0.8 and len(live) > 3
+                if peak.evidence > ((5 if told else 7.5) if stayed else least_evidence(1)):
+                    peaks[track] = peak
+                    if stayed and (likeness is None or likeness > 0.6):
+                        sighting.found[track] = peak
+        if len(sighting.found) < len(self.tracks) or any(t.windows < YOUNG for t in self.tracks):
+            self._search(sighting, peaks, low_hz, high_hz)
+        return sighting
+
+    def learn(self, sighting: Sighting) -> None:
+        """Remember what a window showed."""
+        # Bystanders are seen only by a search, but the weather moves them meanwhile.
+        shifts = sorted(p.frequency_hz / t.frequency_hz for t, p in sighting.found.items() if t.windows)
+        for bystander in self.bystanders if shifts and not sighting.searched else ():
+            bystander.frequency_hz *= math.prod(shifts) ** (1 / len(shifts))
+        for track, peak in sighting.found.items():
+            track.learn(peak, sighting.live, None if track in sighting.afresh else sighting.guesses[track])
+        pools, self._pools = self._pools, {}
+        for cluster in sighting.clusters:
+            key = (sighting.live.tobytes(), *sorted(map(id, cluster)))
+            pool = pools.get(key) or Pool(
+                [sighting.guesses[track] for track in cluster], sighting.spectrum.duration_s
+            )
+            self._pools[key] = pool
+            pool.add(cluster, sighting.spectrum, sighting.live)
+        # While a mode is missing, a new peak may be that mode with a new shape, so it stays a stranger.
+        if all(track in sighting.found or not track.windows for track in self.tracks):
+            for peak in sighting.strangers:
+                self.meet(peak, sighting.live)
+            self.lines_hz = [line.frequency_hz for line in sighting.lines] or self.lines_hz
+
+    def meet(self, peak: Resonance, live: Channels) -> None:
+        """Add a bystander, in place of the one seen least if there are too many."""
+        if len(self.bystanders) >= _MOST_BYSTANDERS:
+            self.bystanders.remove(min(self.bystanders, key=lambda track: track.windows))
+        self.bystanders.append(Track.at("", peak.frequency_hz, len(self.channels)))
+        self.bystanders[-1].learn(peak, live, None)
+
+    def _measure(self, track: Track, sighting: Sighting, guess: Resonance | None) -> Resonance | None:
+        others = [
+            other
+            for known, other in sighting.guesses.items()
+            if known is not track and (known.name or known.windows > 1)
+        ]
+        cluster = next((cluster for cluster in sighting.clusters if track in cluster), [])
+        parted = [sighting.guesses[other] for other in cluster if other is not track]
+        return guess and measure(sighting.spectrum, guess, others, parted)
+
+    def _search(
+        self, sighting: Sighting, warm: dict[Track, Resonance], low_hz: float, high_hz: float
+    ) -> None:
+        spectrum, live = sighting.spectrum, sighting.live
+        sighting.searched = True
+        peaks = find_peaks(spectrum, low_hz, high_hz, least_evidence(len(live)), list(warm.values()))
+        # A named mode may hide in the flank of a stronger one of the same shape.
+        for track in self.tracks:
+            nearest = min(peaks, key=lambda peak: abs(peak.frequency_hz - track.nominal_hz), default=None)
+            if (
+                nearest
+                and not track.windows
+                and 0.015 < abs(nearest.frequency_hz / track.nominal_hz - 1) < 0.1
+            ):
+                peak = measure(spectrum, Resonance(track.nominal_hz, nearest.damping, nearest.shape), peaks)
+                if (
+                    peak
+                    and peak.evidence > least_evidence(len(live)) - 3
+                    and not any(is_same(peak, other, spectrum.duration_s) for other in peaks)
+                ):
+                    peaks.append(peak)
+        # A frequency that the user names is tracked even if it is as steady as a machine's.
+        named = [
+            line
+            for line in sighting.lines
+            if any(
+                not t.windows and abs(math.log(line.frequency_hz / t.frequency_hz)) < t.reach
+                for t in self.tracks
+            )
+        ]
+        peaks = [
+            peak
+            for peak in peaks
+            if not any(
+                is_same(peak, line, spectrum.duration_s) and peak.height < 0.1 * line.height for line in named
+            )
+        ]
+        sighting.found = associate(self.tracks + self.bystanders, peaks + named, live)
+        taken = set(sighting.found.values())
+        sighting.strangers = [peak for peak in peaks if peak not in taken]
+        sighting.lines = [line for line in sighting.lines if line not in taken]
+        sighting.afresh = {track for track, peak in sighting.found.items() if peak is not warm.get(track)}
+
+    def _may_be_mode(self, hz: float, spectrum: Spectrum) -> bool:
+        """A mode that rings for most of a window can look as steady as a line."""
+        for track in self.tracks:
+            shift = abs(math.log(hz / track.frequency_hz))
+            if track.windows and track.damping * hz * spectrum.duration_s < 1.5 and shift < NEAR:
+                apart_hz = min((abs(hz - line_hz) for line_hz in self.lines_hz), default=math.inf)
+                if apart_hz > min(2 / spectrum.duration_s + 0.002 * hz, abs(hz - track.frequency_hz)):
+                    return True
+        return False

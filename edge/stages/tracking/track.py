@@ -1,0 +1,122 @@
+"""What is known of one mode on one clock's channels, and how each window adds to it."""
+
+import math
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from edge.dsp.resonance import Resonance, Shape, mac
+
+Channels = NDArray[np.intp]
+
+YOUNG = 3
+"""A mode seen in fewer windows is still known by its frequency alone: one window can mix close shapes up."""
+_MEMORY = 20  # windows over which shape, damping and level are averaged
+_SLOPE_MEMORY = 100
+_REFERENCE_WINDOWS = 30
+_LEAST_SLOPE_VARIANCE = 0.1**2
+
+
+class Track(msgspec.Struct, eq=False):
+    """Shapes are NaN for a channel that has not yet been seen alive."""
+
+    name: str
+    """Empty for a mode that is only known so as not to be mistaken for a tracked one."""
+    nominal_hz: float
+    frequency_hz: float
+    shape: np.ndarray
+    reference: np.ndarray
+    """The shape at commissioning."""
+    reach: float = 0.12
+    """How far from `frequency_hz`, as a share of it, the mode is first looked for."""
+    windows: int = 0
+    reference_windows: int = 0
+    damping: float = 0.01
+    log_height: float = 0.0
+    evidence: float = 0.0
+    slope: float = 0.0
+    slope_weight: float = 0.25
+    slope_variance: float = 0.0
+    """How much the load's colour changes from window to window."""
+
+    @classmethod
+    def at(cls, name: str, frequency_hz: float, channels: int) -> "Track":
+        """A mode known only by its rough frequency."""
+        unknown = np.full(channels, np.nan, complex)
+        return cls(name, frequency_hz, frequency_hz, unknown, unknown.copy())
+
+    @property
+    def sought_hz(self) -> float:
+        """Where the mode is looked for."""
+        return self.nominal_hz if self.windows < YOUNG else self.frequency_hz
+
+    def guess(self, live: Channels) -> Resonance | None:
+        """What the next window should show on the `live` channels. None if they hardly see this mode."""
+        if not self.windows:
+            return None
+        shape = self.shape[live]
+        shape[np.isnan(shape)] = 0
+        share = float(np.vdot(shape, shape).real)
+        if share < 1e-3:
+            return None
+        precision = 1 / (1 / self.slope_weight + max(self.slope_variance, _LEAST_SLOPE_VARIANCE))
+        height = math.exp(self.log_height) * share
+        return Resonance(
+            self.frequency_hz, self.damping, shape / math.sqrt(share), self.slope, precision, height
+        )
+
+    def learn(self, found: Resonance, live: Channels, guess: Resonance | None) -> None:
+        """Take in a window's measurement, which was made from `guess`."""
+        if 0 < self.windows < YOUNG and (match(self.shape, found.shape, live) or 1) < 0.5:
+            self.shape[:] = self.reference[:] = np.nan
+            self.windows = self.reference_windows = 0
+        self.windows += 1
+        rate = 1 / min(self.windows, _MEMORY)
+        self.frequency_hz = found.frequency_hz
+        self.damping += rate * (found.damping - self.damping)
+        self.evidence += rate * (found.evidence - self.evidence)
+        share = _blend(self.shape, found.shape, live, rate)
+        self.log_height += rate * (math.log(found.height / share) - self.log_height)
+        if self.reference_windows < _REFERENCE_WINDOWS:
+            self.reference_windows += 1
+            _blend(self.reference, found.shape, live, 1 / self.reference_windows)
+
+        # A wrong slope biases the frequency, and fitting it afresh in each window adds a tenth to the
+        # scatter. So it is pooled over windows, as far as the load's colour proves steady.
+        prior_slope, prior_precision = (guess.slope, guess.slope_precision) if guess else (0.0, 0.25)
+        weight = max(found.slope_precision - prior_precision, 1e-3)
+        surprise = prior_slope + (found.slope - prior_slope) * found.slope_precision / weight - self.slope
+        expected = 1 / weight + 1 / self.slope_weight
+        if weight > 0.5:
+            excess = min(surprise**2, 9 * (expected + abs(self.slope_variance))) - expected
+            self.slope_variance += (excess - self.slope_variance) / _MEMORY / (1 + 2 * expected)
+        self.slope_weight = self.slope_weight * (1 - 1 / _SLOPE_MEMORY) + weight
+        self.slope = min(8.0, max(-8.0, self.slope + surprise * weight / self.slope_weight))
+
+    def reshape(self, shape: Shape, live: Channels) -> None:
+        """Take a better shape than single windows give."""
+        _blend(self.shape, shape, live, 1.0)
+        if self.reference_windows < _REFERENCE_WINDOWS:
+            _blend(self.reference, shape, live, 1.0)
+
+
+def match(known: Shape, shape: Shape, live: Channels) -> float | None:
+    """The MAC of a live channels' `shape` with a `known` one. None with fewer than two to compare."""
+    part = known[live]
+    seen = ~np.isnan(part)
+    return mac(part[seen], shape[seen]) if np.count_nonzero(seen) > 1 else None
+
+
+def _blend(known: Shape, shape: Shape, live: Channels, rate: float) -> float:
+    """Move `known` towards `shape`, in place, at unit length. Returns the share of it that is live."""
+    part = known[live]
+    unseen = np.isnan(part)
+    part[unseen] = 0
+    overlap, size = np.vdot(shape, part), float(np.vdot(part, part).real)
+    turned = shape * (math.sqrt(size) * overlap / abs(overlap)) if abs(overlap) > 1e-6 else shape
+    part += np.where(unseen, 1.0, rate) * (turned - part)
+    known[live] = part
+    length = float(np.nansum(np.abs(known) ** 2))
+    known /= math.sqrt(length)
+    return float(np.vdot(part, part).real) / length
