@@ -81,11 +81,9 @@ class Acquisition:
     def _store(self, segment: Segment) -> None:
         self.samples_lost += segment.lost
         if self._overflow:
-            segment = segment._replace(
-                lost=segment.index - (self._overflow.index - self._overflow.lost),
-                exact=segment.exact and self._overflow.exact,
-                reason="the analysis fell behind",
-            )
+            segment.lost = segment.index - (self._overflow.index - self._overflow.lost)
+            segment.exact &= self._overflow.exact
+            segment.reason = "the analysis fell behind"
         if self.ring.put(segment):
             self.samples_received += len(segment.samples)
             self._overflow = None

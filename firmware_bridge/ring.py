@@ -1,7 +1,7 @@
 """The buffer between one acquisition thread and one reader. Neither ever waits for the other."""
 
 from collections import deque
-from typing import NamedTuple
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -9,7 +9,8 @@ from firmware_bridge.protocol.batch import Samples
 from firmware_bridge.protocol.clock import Line
 
 
-class Segment(NamedTuple):
+@dataclass(slots=True)
+class Segment:
     """Consecutive samples with their place on the device's timeline."""
 
     samples: Samples
@@ -47,7 +48,7 @@ class Ring:
         slot = self._values[start % capacity :][:size].reshape(segment.samples.shape)
         slot[:] = segment.samples
         self._written = start + size
-        self._segments.append((segment._replace(samples=slot), self._written))
+        self._segments.append((replace(segment, samples=slot), self._written))
         return True
 
     def take(self) -> list[Segment]:
@@ -55,6 +56,7 @@ class Ring:
         taken = []
         for _ in range(len(self._segments)):
             segment, end = self._segments.popleft()
-            taken.append(segment._replace(samples=segment.samples.copy()))
+            segment.samples = segment.samples.copy()
+            taken.append(segment)
             self._taken = end
         return taken

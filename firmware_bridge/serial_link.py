@@ -7,21 +7,23 @@ import random
 import select
 import termios
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import serial
 
-from firmware_bridge.drivers import READ_S
+from firmware_bridge.drivers import READ_S, Reading
 from firmware_bridge.errors import DeviceError
 from firmware_bridge.host_clock import steady_s
+from firmware_bridge.protocol.batch import Batch
 
 # A terminal holds 4,095 bytes for its reader, and then throttles a USB adapter, whose own small buffer
 # overflows. So the port is emptied by the time that about half of that has come.
 _BYTES_A_POLL = 2200
 _POLL_S = (0.002, 0.125)
-_MOST_BYTES = 1 << 18  # in one `collect`, however fast they come
+_MOST_BYTES = 1 << 18  # in one read, however fast they come
+_QUIET_S = 0.08
 _PTY_MAJORS = range(136, 144)
 
 
@@ -65,9 +67,8 @@ class SerialLink:
 
     def __init__(self, port: str, baud: int) -> None:
         self.port, self.baud = port, baud
-        self.bytes_read = 0
-        """Since the port was opened, or since a driver last set this to 0."""
-        self._serial: serial.SerialBase | None = None
+        self._bytes_read = 0  # since the last sample
+        self._serial: serial.Serial | None = None
         self._fd: int | None = None  # of a local port
         self._poll_s = 0.01
 
@@ -90,7 +91,7 @@ class SerialLink:
                 fcntl.ioctl(self._fd, termios.TIOCEXCL)
         except (OSError, ValueError, termios.error) as error:
             raise _open_failure(self.port, error) from None
-        self.bytes_read, self._poll_s = 0, 0.01
+        self._bytes_read, self._poll_s = 0, 0.01
 
     def close(self) -> None:
         if self._serial:
@@ -123,10 +124,34 @@ class SerialLink:
                     raise OSError("it hung up")
             else:
                 data = b""
-        self.bytes_read += len(data)
+        self._bytes_read += len(data)
         return data
 
-    def collect(self) -> tuple[bytes, float]:
+    def ask(self, command: bytes, complete: Callable[[bytes], bool], timeout_s: float) -> bytes:
+        """Send a command, and give the reply once it is `complete`, or what there is at the time-out."""
+        self.write(command)
+        reply, end_s = b"", steady_s() + timeout_s
+        while not complete(reply) and len(reply) < _MOST_BYTES:
+            remaining_s = end_s - steady_s()
+            reply += self.receive(max(remaining_s, 0))
+            if remaining_s <= 0:
+                break
+        return reply
+
+    def wait_for_quiet(self) -> None:
+        """Drop what comes until the line is idle, giving up after a second."""
+        end_s = steady_s() + 1
+        while self.receive(_QUIET_S) and steady_s() < end_s:
+            pass
+
+    def decode(self, feed: Callable[[bytes], list[Batch]]) -> Reading:
+        """What a decoder's `feed` makes of the next `READ_S` or so."""
+        data, host_s = self._collect()
+        if batches := feed(data):
+            self._bytes_read = 0
+        return Reading(batches, host_s)
+
+    def _collect(self) -> tuple[bytes, float]:
         """The bytes of the next `READ_S` or so, and when the last of them came."""
         start_s = now_s = arrived_s = steady_s()
         # Uneven, or the reads could beat with the sender's bursts and pass for an error of its clock.
@@ -139,7 +164,7 @@ class SerialLink:
             except OSError:
                 break  # the failure lasts, and is reported once these bytes are safe
             now_s = steady_s()
-            self.bytes_read += len(part)
+            self._bytes_read += len(part)
             if part:
                 data += part
                 arrived_s = now_s
@@ -166,10 +191,10 @@ class SerialLink:
 
     def explain_silence(self) -> str:
         """Why a driver may have found no samples on this port."""
-        if not self.bytes_read:
+        if not self._bytes_read:
             return f"nothing arrives on {self.port}. Check the sensor's power and its cable."
         return (
-            f"{self.bytes_read:,} bytes arrived on {self.port}, none valid. The baud rate ({self.baud}) or "
+            f"{self._bytes_read:,} bytes arrived on {self.port}, none valid. The baud rate ({self.baud}) or "
             "the driver may be wrong: `modewatch probe` tries the usual ones."
         )
 
@@ -186,7 +211,7 @@ class SerialLink:
         return data
 
     @contextmanager
-    def _port(self) -> Iterator[serial.SerialBase]:
+    def _port(self) -> Iterator[serial.Serial]:
         assert self._serial is not None
         try:
             yield self._serial

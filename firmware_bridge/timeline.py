@@ -64,7 +64,7 @@ class Timeline:
         return [
             Segment(
                 batch.samples, index, batch.rate_hz,
-                line if batch.rate_hz == self.clock.nominal_hz else line._replace(rate_hz=batch.rate_hz),
+                line if batch.rate_hz == self.clock.nominal_hz else Line(batch.rate_hz, host_s, self._index),
                 lost, exact, reason, batch.temperature_c,
             )
             for batch, index, lost, exact, reason in placed

@@ -24,6 +24,7 @@ _CHANNELS = {"epson": 3, "dataq": 8}
     "--driver", type=click.Choice(SERIAL_DRIVERS), default="modewatch", show_default=True,
     help="Be the kind of device that this driver reads.",
 )  # fmt: skip
+@click.option("--counter", is_flag=True, help="With --driver text: start each line with a counter.")
 @click.option(
     "--clock-error", "clock_error_ppm", type=click.IntRange(-500_000, 400_000), default=0, metavar="PPM",
     help="Sample this much faster than stated: 10000 is 1% fast.",
@@ -39,7 +40,7 @@ _CHANNELS = {"epson": 3, "dataq": 8}
 @click.option("--seed", type=click.IntRange(0), metavar="N", help="Make the building's motion repeatable.")
 def command(
     link: Path, rate_hz: float | None, channels: int | None, play: Path | None, driver: str,
-    clock_error_ppm: int, **scene: Any,
+    counter: bool, clock_error_ppm: int, **scene: Any,
 ) -> None:  # fmt: skip
     """Be a sensor on a pseudo-terminal, in real time, until Ctrl-C.
 
@@ -50,6 +51,8 @@ def command(
     scene = {key: value for key, value in scene.items() if value not in (None, ())}
     if play and scene:
         raise click.UsageError("Faults, damage, loads and knocks are for the building. Drop them, or --play.")
+    if counter and driver != "text":
+        raise click.UsageError("--counter goes with --driver text.")
     if play:
         felt = emulation.recorded(play, rate_hz, warn)
         if channels not in (None, felt.channels):
@@ -59,13 +62,13 @@ def command(
         felt = emulation.building(200.0 if rate_hz is None else rate_hz, count, emulation.Scene(**scene))
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.default_int_handler)
-    emulator = emulation.start_emulator(felt, link, driver, clock_error_ppm)
+    emulator = emulation.start_emulator(felt, link, driver, counter, clock_error_ppm)
     try:
         with suppress(KeyboardInterrupt):
             click.echo(
                 f"Sending {play or 'the simulated building'} on {link} ({emulator.terminal}): "
                 f'{felt.channels} channels at {felt.rate_hz:g} Hz, for driver "{driver}". Ctrl-C stops it.'
             )
-            emulator.wait()
+            emulation.serve(emulator)
     finally:
         emulator.stop()

@@ -14,6 +14,7 @@ from edge.units import STANDARD_GRAVITY
 SERIAL_DRIVERS = ("modewatch", "text", "epson", "dataq")
 VOLTAGE_DRIVERS = ("dataq", "daqhats", "uldaq")
 EPSON_RATES_HZ = (50, 100, 200, 500, 1000)
+COLUMN_ROLES = ("value", "counter", "time", "temperature", "skip")
 UNITS_M_S2 = {"m/s2": 1.0, "m/s²": 1.0, "g": STANDARD_GRAVITY, "mg": STANDARD_GRAVITY / 1000}
 
 # What each driver takes, beyond the keys that all take.
@@ -23,13 +24,21 @@ _KEYS = {
     "text": {"port", "baud", "rate_hz", "unit", "columns"},
     "epson": {"port", "baud", "rate_hz"},
     "dataq": {"port", "baud", "rate_hz", "channels", "range_v"},
-    "daqhats": {"port", "rate_hz", "channels", "range_v", "differential", "iepe", "addresses"},
+    "daqhats": {
+        "port",
+        "rate_hz",
+        "channels",
+        "range_v",
+        "differential",
+        "iepe",
+        "addresses",
+        "synchronized",
+    },
     "uldaq": {"port", "rate_hz", "channels", "range_v", "differential"},
     "iio": {"port", "rate_hz", "trigger", "root"},
 }
 
 Name = Annotated[str, Meta(min_length=1, max_length=64)]
-Column = Literal["value", "counter", "time", "temperature", "skip"]
 
 
 class ChannelConfig(Section, frozen=True, kw_only=True):
@@ -53,12 +62,13 @@ class DeviceConfig(Section, frozen=True, kw_only=True):
     baud: Annotated[int, Meta(ge=300, le=12_000_000)] | None = None
     rate_hz: Annotated[float, Meta(ge=10, le=200_000)] | None = None
     unit: Literal["m/s2", "m/s²", "g", "mg"] = "m/s2"
-    columns: tuple[Column, ...] = ()
+    columns: tuple[str, ...] = ()
     channels: Annotated[int, Meta(ge=1, le=64)] | None = None
     range_v: Annotated[float, Meta(gt=0, le=100)] | None = None
     differential: bool = False
     iepe: bool = True
     addresses: tuple[Annotated[int, Meta(ge=0, le=7)], ...] = ()
+    synchronized: bool = False
     trigger: str = ""
     root: Path = Path("/")
     sensitivity: str | None = None
@@ -106,6 +116,8 @@ class DeviceConfig(Section, frozen=True, kw_only=True):
             return "lines of text do not say their rate. Add `rate_hz`, which `modewatch probe` measures."
         if self.driver == "epson" and self.rate_hz not in (None, *EPSON_RATES_HZ):
             return f"the M-A352 has no rate of {self.rate_hz:g} Hz. Set `rate_hz` to one of {EPSON_RATES_HZ}."
+        if unknown := [role for role in self.columns if role not in COLUMN_ROLES]:
+            return f"{unknown[0]!r} is not a role for `columns`. Choose from {', '.join(COLUMN_ROLES)}."
         if any(self.columns.count(role) > 1 for role in ("counter", "time", "temperature")):
             return "`columns` may name one counter, one time and one temperature."
         if len(set(self.inputs)) < len(self.inputs):

@@ -8,18 +8,15 @@ BAUD = 921_600
 
 
 class FramedDriver:
-    def __init__(self, port: str, baud: int | None = None) -> None:
-        self._link = SerialLink(port, baud or BAUD)
-        self._decoder = FramedDecoder()
+    def __init__(self, link: SerialLink) -> None:
+        self._link = link
+        self._decoder = FramedDecoder()  # outlives a reconnection, so that the loss is counted exactly
 
     def open(self) -> None:
         self._link.open()
 
     def read(self) -> Reading:
-        data, host_s = self._link.collect()
-        if batches := self._decoder.feed(data):
-            self._link.bytes_read = 0
-        return Reading(batches, host_s)
+        return self._link.decode(self._decoder.feed)
 
     def explain_silence(self) -> str:
         return self._decoder.refusal or self._link.explain_silence()

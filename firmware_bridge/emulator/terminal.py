@@ -4,6 +4,7 @@ import errno
 import math
 import os
 import select
+import shutil
 import termios
 import threading
 import tty
@@ -15,6 +16,7 @@ from typing import Self
 import numpy as np
 
 from firmware_bridge.emulator.boards import Board, FramedBoard
+from firmware_bridge.errors import DeviceError
 from firmware_bridge.host_clock import steady_s
 from firmware_bridge.protocol.batch import Samples
 
@@ -47,7 +49,7 @@ class Emulator:
         self.samples_sent = 0
         self.bytes_dropped = 0
         self._read, self._temperature_c, self._speed = read, temperature_c, speed
-        self._board = board(rate_hz)
+        self._board, self._rate_hz = board(rate_hz), rate_hz
         self._line_speed = None if baud is None else getattr(termios, f"B{baud}")
         self._noise = np.random.default_rng(0)
         self._stopping = threading.Event()
@@ -63,6 +65,9 @@ class Emulator:
         tty.setraw(self._slave)
         os.set_blocking(self._master, False)
         self.terminal = Path(os.ttyname(self._slave))
+        with suppress(OSError, LookupError):  # as on a real port, so that the installed service can read it
+            shutil.chown(self.terminal, group="dialout")
+            self.terminal.chmod(0o660)
         self.link.symlink_to(self.terminal)
         self._thread.start()
 
@@ -104,6 +109,11 @@ class Emulator:
                 command = os.read(self._master, 4096)
                 if self._understood():
                     self._send(self._board.answer(command))
+            if self._board.sampling and abs(self._board.rate_hz / self._rate_hz - 1) > 1e-3:
+                raise DeviceError(
+                    f"The host asked for {self._board.rate_hz:g} Hz and the signal has {self._rate_hz:g}, "
+                    "which would shift its frequencies. Give the emulator and `rate_hz` the same rate."
+                )
             now_s, rate_hz = steady_s(), self._board.rate_hz * self._speed
             owed = owed + (now_s - last_s) * rate_hz if self._board.sampling else 0.0
             last_s = now_s

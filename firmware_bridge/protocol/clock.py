@@ -6,7 +6,7 @@ true period. The recent arrivals are cut into stretches, and a robust line is pu
 
 import math
 from collections import deque
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -16,10 +16,11 @@ _KEPT = 2400  # ten minutes at four a second, short enough to follow an RC oscil
 _RECENT = 40
 _LEAST_DOUBT_S = 0.002
 _SETTLED = 20e-6
-_CREDIBLE = (0.2, 1.5)  # true rate over nominal. Outside this the sender is not sampling as it sends
+_CREDIBLE = (0.01, 1.5)  # true rate over nominal. Outside this the sender is not sampling as it sends
 
 
-class Line(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class Line:
     """The sample at `index` was taken at `host_s` on the host's steady clock."""
 
     rate_hz: float

@@ -9,11 +9,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from edge.config.device import EPSON_RATES_HZ
 from edge.errors import InputError
 from edge.samples import Samples
 from edge.sources.device.playback import Loop
 from edge.units import Duration
-from firmware_bridge.emulator import Board, Emulator, FramedBoard
+from firmware_bridge.emulator import Board, DataqBoard, Emulator, EpsonBoard, FramedBoard, TextBoard
+from firmware_bridge.errors import DeviceError
+from firmware_bridge.protocol import dataq
 from firmware_bridge.protocol.batch import MAX_RATE_HZ, MAX_VALUES_A_SECOND, MIN_RATE_HZ
 
 _KNOCK_M_S2 = 2.0
@@ -87,11 +90,13 @@ def recorded(path: Path, rate_hz: float | None, warn: Callable[[str], None]) -> 
     return Signal(Loop(samples).read, rate_hz, channels)
 
 
-def start_emulator(signal: Signal, link: Path, driver: str, clock_error_ppm: float) -> Emulator:
+def start_emulator(
+    signal: Signal, link: Path, driver: str, counter: bool, clock_error_ppm: float
+) -> Emulator:
     """A running emulator of the device that `driver` reads."""
     try:
         emulator = Emulator(
-            signal.read, signal.rate_hz, link, board=_board(driver, signal),
+            signal.read, signal.rate_hz, link, board=_board(driver, counter, signal),
             temperature_c=signal.temperature_c, speed=1 + clock_error_ppm / 1e6,
         )  # fmt: skip
         emulator.start()
@@ -100,8 +105,24 @@ def start_emulator(signal: Signal, link: Path, driver: str, clock_error_ppm: flo
     return emulator
 
 
-def _board(driver: str, signal: Signal) -> Callable[[float], Board]:
-    return partial(FramedBoard)
+def serve(emulator: Emulator) -> None:
+    """Wait for as long as the emulator runs."""
+    try:
+        emulator.wait()
+    except DeviceError as error:
+        raise InputError(str(error)) from None
+
+
+def _board(driver: str, counter: bool, signal: Signal) -> Callable[[float], Board]:
+    if driver in ("epson", "dataq"):
+        inputs = 3 if driver == "epson" else dataq.INPUTS
+        if signal.channels > inputs:
+            raise InputError(f"That device has {inputs} channels, not {signal.channels}. Use another driver.")
+        if driver == "epson" and signal.rate_hz not in EPSON_RATES_HZ:
+            raise InputError(f"An M-A352 has no rate of {signal.rate_hz:g} Hz, only {EPSON_RATES_HZ}.")
+    boards: dict[str, Callable[[float], Board]]
+    boards = {"modewatch": FramedBoard, "text": TextBoard, "epson": EpsonBoard, "dataq": DataqBoard}
+    return partial(TextBoard, counter=True) if counter else boards[driver]
 
 
 def _check_size(rate_hz: float, channels: int) -> None:

@@ -13,7 +13,7 @@ from edge.errors import InputError
 from edge.memory import Memory
 from edge.samples import MAX_CHANNELS, Block, Clock, Gap, Layout
 from edge.sources.device.channels import Channels
-from edge.sources.device.drivers import make_driver
+from edge.sources.device.drivers import by_clock, make_driver
 from firmware_bridge.acquisition import Acquisition
 from firmware_bridge.host_clock import steady_s
 from firmware_bridge.protocol.clock import Line
@@ -63,7 +63,8 @@ class _Device:
             self.rate_hz, self.channels = segment.rate_hz, Channels(self.config, width)
             self._memory.save(self._key, (float(self.rate_hz), width))
         self.temperature_c = segment.temperature_c
-        return segment._replace(samples=self.channels.convert(segment.samples))
+        segment.samples = self.channels.convert(segment.samples)
+        return segment
 
     def status(self) -> DeviceStatus:
         acquisition, clock, channels = self.acquisition, self.acquisition.timeline.clock, self.channels
@@ -96,6 +97,7 @@ class DeviceSource:
     """
 
     def __init__(self, devices: Sequence[DeviceConfig], memory: Memory | None = None) -> None:
+        devices = [part for device in devices for part in by_clock(device)]
         _check_distinct(devices)
         self._arrived = threading.Event()
         self._devices = [_Device(device, self._arrived, memory or Memory()) for device in devices]
@@ -212,6 +214,7 @@ def _check_distinct(devices: Sequence[DeviceConfig]) -> None:
     for what, values in (
         ("device name", [device.name for device in devices]),
         ("port", [device.port for device in devices if device.port]),
+        ("board address", [str(address) for device in devices for address in device.addresses]),
         ("channel name", [channel.name for device in devices for channel in device.channel if channel.name]),
     ):
         if repeated := [value for value in values if values.count(value) > 1]:

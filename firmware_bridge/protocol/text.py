@@ -1,0 +1,146 @@
+"""Lines of numbers, as a sketch prints them."""
+
+import math
+import re
+from collections.abc import Sequence
+from string import ascii_letters, digits
+
+import numpy as np
+from numpy.typing import NDArray
+
+from firmware_bridge.protocol.batch import MAX_CHANNELS, Batch
+from firmware_bridge.protocol.numbering import Numbering, Run
+
+MAX_LINE_BYTES = 2048
+_FIRST_ALIKE, _LATER_ALIKE = 8, 50  # lines in a row that set the layout, and that change it
+_BANNER_LINES = 3
+_SEPARATORS = bytes.maketrans(b',;|()[]{}"_', b" " * 10 + b"?")  # float() would read 1_0 as 10
+_LABEL = re.compile(rb'(?<![\w.])[A-Za-z]\w*+"?\s*+[:=]|m/s\^?2|(?<=[\d ])m?g\b')
+_DECIMAL_COMMA = re.compile(rb"(?<=\d),(?=\d)")
+_NOT_TEXT = re.compile(rb"[\x00-\x08\x0e-\x1a\x80-\xff]")
+
+Shape = tuple[int, tuple[bytes, ...]]
+"""How many numbers a line has, and the labels among them."""
+
+
+def _parse_line(line: bytes) -> tuple[list[float], Shape] | None:
+    """The numbers of a line, or None if it holds anything but numbers, separators and labels."""
+    if len(line) > MAX_LINE_BYTES:
+        return None
+    if b"," in line and b"." not in line and (b";" in line.rstrip(b"; ") or b"\t" in line):
+        line = _DECIMAL_COMMA.sub(b".", line)
+    labels: tuple[bytes, ...] = ()
+    if b":" in line or b"=" in line or b"g" in line or b"/" in line:
+        labels, line = tuple(_LABEL.findall(line)), _LABEL.sub(b" ", line)
+    try:
+        numbers = list(map(float, line.translate(_SEPARATORS).split()))
+    except ValueError:
+        return None
+    return (numbers, (len(numbers), labels)) if numbers else None
+
+
+class TextDecoder:
+    """Bytes, cut anywhere, to batches. `columns` gives the role of the first columns; the rest are values."""
+
+    def __init__(self, rate_hz: float, columns: Sequence[str] = ()) -> None:
+        self.refusal: str | None = None
+        """Why lines of numbers are not being used, if they are not."""
+        self._rate_hz, self._columns = rate_hz, list(columns)
+        self._mark = next((columns.index(role) for role in ("counter", "time") if role in columns), None)
+        self._numbering = self._new_numbering()
+        self._tail = b""
+        self._joined = False  # the first line may have lost its start
+        self._shape: Shape | None = None
+        self._rival: tuple[Shape | None, list[list[float]]] = (None, [])
+        self._line_bytes = 1
+        self._damaged_bytes = self._messages = 0
+
+    def feed(self, data: bytes) -> list[Batch]:
+        """The samples of the lines that `data` completes."""
+        return [batch for table, lost in self.rows(data) for batch in self._batches(table, lost)]
+
+    def rows(self, data: bytes) -> list[tuple[NDArray[np.float64], int | None]]:
+        """All the numbers of those lines, as (lines, columns), each table with the lines lost before it."""
+        *lines, tail = (self._tail + data).replace(b"\r", b"\n").split(b"\n")
+        self._tail = tail[: MAX_LINE_BYTES + 1]
+        if lines and not self._joined:
+            self._joined, lines = True, lines[1:]
+        runs: list[tuple[list[list[float]], int | None]] = [([], 0)]
+        for line in filter(None, lines):
+            parsed = _parse_line(line)
+            if parsed is None or parsed[1] != self._shape:
+                self._note_other(line, parsed)
+                shape, rivals = self._rival
+                if len(rivals) < (_LATER_ALIKE if self._shape else _FIRST_ALIKE):
+                    continue
+                self._shape = shape
+                runs.append((rivals, None))
+                self._forget_others()
+            else:
+                if self._damaged_bytes or self._messages:
+                    if self._mark is None and self._messages >= _BANNER_LINES:
+                        runs.append(([], None))
+                    elif self._mark is None and self._damaged_bytes:
+                        runs.append(([], max(1, round(self._damaged_bytes / (self._line_bytes + 1)))))
+                    self._forget_others()
+                runs[-1][0].append(parsed[0])
+            self._line_bytes = len(line)
+        return [(np.array(rows), lost) for rows, lost in runs if rows]
+
+    def _new_numbering(self) -> Numbering:
+        return Numbering(1 if "counter" in self._columns else None)
+
+    def _forget_others(self) -> None:
+        self._damaged_bytes = self._messages = 0
+        self._rival = (None, [])
+
+    def _note_other(self, line: bytes, parsed: tuple[list[float], Shape] | None) -> None:
+        """A line that is no sample is a remark, a message, or what is left of damaged samples."""
+        if line.lstrip()[:1] in (b"", b"#"):
+            return
+        labels, own_labels = parsed[1][1] if parsed else (), self._shape[1] if self._shape else ()
+        wordy = _count(line, ascii_letters) > _count(line, digits) or not _count(line, digits)
+        ours = any(label in line for label in own_labels)
+        if (wordy or labels) and not ours and not _NOT_TEXT.search(line):
+            self._messages += 1
+        else:
+            self._damaged_bytes += min(len(line), MAX_LINE_BYTES) + 1
+        if parsed:
+            if parsed[1] != self._rival[0]:
+                self._rival = (parsed[1], [])
+            self._rival[1].append(parsed[0])
+        else:
+            self._rival = (None, [])
+
+    def _batches(self, table: NDArray[np.float64], lost: int | None) -> list[Batch]:
+        width = table.shape[1]
+        roles = self._columns + ["value"] * (width - len(self._columns))
+        if len(roles) > width or not 0 < roles.count("value") <= MAX_CHANNELS:
+            self.refusal = (
+                f"the lines have {width} numbers, which must cover `columns` and give 1 to {MAX_CHANNELS} "
+                "channels. `modewatch probe` shows what they hold."
+            )
+            return []
+        runs: list[Run] = [(table, lost, lost == 0)]
+        if self._mark is not None:
+            if lost is None:  # the layout is new
+                self._numbering = self._new_numbering()
+            marked = self._numbering.split(np.column_stack([table[:, self._mark], table]))
+            runs = [(run[:, 1:], lost, exact) for run, lost, exact in marked]
+        self.refusal = None if runs else f"the {roles[self._mark or 0]} does not rise. Correct `columns`."
+        values = [at for at, role in enumerate(roles) if role == "value"]
+        celsius = math.nan
+        if "temperature" in roles:  # a damaged digit must not pass for weather
+            celsius = float(np.sort(table[:, roles.index("temperature")])[len(table) // 2])
+        with np.errstate(over="ignore"):
+            return [
+                Batch(
+                    run[:, values].astype(np.float32), self._rate_hz, lost, exact, self._mark is not None,
+                    celsius if math.isfinite(celsius) else None,
+                )
+                for run, lost, exact in runs
+            ]  # fmt: skip
+
+
+def _count(line: bytes, characters: str) -> int:
+    return len(line) - len(line.translate(None, characters.encode()))
