@@ -76,7 +76,7 @@ def visit(config: MqttConfig) -> "Connection":
 
 
 class Connection:
-    """Making one blocks. paho's callbacks only note what came, in `answers` and `messages`, for the owner to take."""
+    """Making one blocks. paho's callbacks only note what came, in `answers` and `messages`."""
 
     def __init__(self, config: MqttConfig, client_id: str, will_topic: str | None, version5: bool) -> None:
         self.address, self.timeout_s, self.version5 = config.address, float(config.timeout), version5
@@ -159,8 +159,8 @@ class Connection:
     def silence(self) -> LinkError:
         return LinkError(
             "silent",
-            f"The link to {self.address} is dead: it is open, but nothing was answered in {self.timeout_s:g} s. "
-            "Check the network.",
+            f"The link to {self.address} is dead: it is open, but nothing was answered in "
+            f"{self.timeout_s:g} s. Check the network.",
         )
 
     def close(self, cleanly: bool = False) -> None:

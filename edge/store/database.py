@@ -37,6 +37,10 @@ COMMIT;
 """
 
 
+# SQLite's message about a garbled schema quotes it, and Python then fails to decode the message.
+FAILURES = (sqlite3.Error, OSError, UnicodeDecodeError)
+
+
 class DamageError(sqlite3.DatabaseError):
     """Damage that SQLite itself does not notice."""
 
@@ -46,7 +50,7 @@ def is_damage(error: Exception) -> bool:
     # SQLITE_ERROR is what a garbled schema gives ("no such table"); no code at all, garbled text.
     codes = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR, sqlite3.SQLITE_CONSTRAINT)
     code = getattr(error, "sqlite_errorcode", sqlite3.SQLITE_CORRUPT)
-    return isinstance(error, sqlite3.DatabaseError) and code & 0xFF in codes
+    return isinstance(error, sqlite3.DatabaseError | UnicodeDecodeError) and code & 0xFF in codes
 
 
 def new_stream() -> str:
@@ -123,7 +127,7 @@ def _check_version(db: sqlite3.Connection, path: Path) -> None:
 
 def check_pages(db: sqlite3.Connection) -> None:
     """Read the whole file, and raise if its structure is damaged."""
-    if db.execute("PRAGMA quick_check(1)").fetchone() != ("ok",):
+    if db.execute("PRAGMA integrity_check(1)").fetchone() != ("ok",):
         raise DamageError("its pages do not fit together")
 
 

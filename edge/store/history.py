@@ -140,7 +140,7 @@ class History:
                 return
             with database.reading(self._path) as db:
                 yield db
-        except (sqlite3.Error, PermissionError) as error:
+        except database.FAILURES as error:
             remedy = (
                 "The daemon salvages a damaged database when it starts: restart it."
                 if database.is_damage(error)

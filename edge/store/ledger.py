@@ -8,11 +8,11 @@ from pathlib import Path
 from edge.store import database, salvage, tables, thinning
 from edge.store.database import DamageError, get_meta, set_meta
 
-CHECK_AT_ONCE_BYTES = 20_000_000  # a larger file would hold up the start
+CHECK_AT_ONCE_BYTES = 10_000_000  # a larger file would hold up the start
 
 
 class Ledger:
-    """Raises sqlite3.Error or OSError when the disk or the file fails."""
+    """Raises one of `database.FAILURES` when the disk or the file fails."""
 
     def __init__(self, path: Path, publishing: bool, known: Mapping[str, bytes]) -> None:
         """Open or make the database. `known` is the memory to put in a new one."""
@@ -23,7 +23,8 @@ class Ledger:
             database.create(path)
         self._db = db = database.open_writer(path)
         try:
-            self.checked = path.stat().st_size < CHECK_AT_ONCE_BYTES
+            self._path, self._file = path, path.stat()
+            self.checked = self._file.st_size < CHECK_AT_ONCE_BYTES
             if self.checked:
                 database.check_pages(db)
             self.stream: str = get_meta(db, "stream")
@@ -40,6 +41,10 @@ class Ledger:
 
     def close(self) -> None:
         self._db.close()
+
+    def is_in_place(self) -> bool:
+        """SQLite would go on writing to a file that was deleted under it, and nobody would read it."""
+        return self._path.exists() and self._path.stat().st_ino == self._file.st_ino
 
     def commit(
         self, bodies: Sequence[bytes], changes: Mapping[str, bytes | None], sent: Sequence[tuple[int, int]]

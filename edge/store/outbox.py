@@ -1,6 +1,5 @@
 """The records that the broker has not yet acknowledged, as the publisher sees them."""
 
-import sqlite3
 import threading
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -13,7 +12,7 @@ from edge.store import database, tables
 
 Reason = Literal["too_large", "disk_cap", "damaged", "no_broker"]
 _MAX_UNSAVED = 10_000
-_COLUMNS = "seq, first_seq, given_up, kind, mode, crc, body"
+_COLUMNS = "seq, first_seq, given_up, crc, body"
 
 
 class Notice(Record, frozen=True, kw_only=True):
@@ -30,13 +29,9 @@ class Letter(NamedTuple):
     stream: str
     seq: int
     first_seq: int
-    kind: str
-    mode: str | None
-    body: bytes
-
-    @property
-    def key(self) -> tuple[str, int, int]:
-        return self.stream, self.seq, self.first_seq
+    kind: str = ""
+    mode: str | None = None
+    body: bytes = b""
 
     @property
     def payload(self) -> bytes:
@@ -46,6 +41,11 @@ class Letter(NamedTuple):
     def given_up(self, reason: Reason) -> "Letter":
         notice = Notice(first_seq=self.first_seq, last_seq=self.seq, reason=reason)
         return self._replace(kind=notice.kind, mode=None, body=msgspec.json.encode(notice))
+
+
+def _letter(stream: str, seq: int, first_seq: int, body: bytes) -> Letter:
+    head = tables.read_heading(body)
+    return Letter(stream, seq, first_seq, head.kind, head.mode, body)
 
 
 class Outbox:
@@ -110,16 +110,17 @@ class Outbox:
             with database.reading(self._path) as db:
                 stream = database.get_meta(db, "stream")
                 rows = db.execute(f"SELECT {_COLUMNS} FROM {source}", parameters).fetchall()
-        except (sqlite3.Error, OSError) as error:
+        except database.FAILURES as error:
             if database.is_damage(error):
                 self.damage = error
                 self._wake_writer()
             return []  # the writer reports the fault, and raises the revision once it is over
         letters = []
-        for seq, first_seq, reason, kind, mode, crc, body in rows:
-            letter = Letter(stream, seq, first_seq, kind, mode, body)
-            intact = reason is None and tables.is_intact(crc, body)
-            letters.append(letter if intact else letter.given_up(reason or "damaged"))
+        for seq, first_seq, reason, crc, body in rows:
+            if reason is None and tables.is_intact(crc, body):
+                letters.append(_letter(stream, seq, first_seq, body))
+            else:
+                letters.append(Letter(stream, seq, first_seq).given_up(reason or "damaged"))
         return letters
 
     # The writer's side.
@@ -146,9 +147,9 @@ class Outbox:
         """
         with self._lock:
             for body in bodies:
-                head = tables.read_heading(body)
-                if len(self._unsaved) < _MAX_UNSAVED or head.kind == "alarm":
-                    seq = self._unsaved_seq = self._unsaved_seq + 1
-                    self._unsaved[seq] = Letter(self._unsaved_stream, seq, seq, head.kind, head.mode, body)
+                seq = self._unsaved_seq + 1
+                letter = _letter(self._unsaved_stream, seq, seq, body)
+                if len(self._unsaved) < _MAX_UNSAVED or letter.kind == "alarm":
+                    self._unsaved[seq], self._unsaved_seq = letter, seq
             self.revision += 1
         self.on_change()

@@ -5,8 +5,10 @@ need not wait for years of history, and a power cut only pauses it.
 """
 
 import sqlite3
-from collections.abc import Iterator
+from bisect import bisect_left
+from collections.abc import Callable, Iterator
 from contextlib import closing, suppress
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -15,9 +17,11 @@ from edge.store.database import PAGE_BYTES, empty_image, get_meta, set_meta
 
 SOURCE_NAME = "salvaging.db"
 KEPT_NAME = "damaged.db"
+_LAYOUT = "SELECT * FROM sqlite_master"
+_DAMAGE = (sqlite3.DatabaseError, UnicodeDecodeError)
 _STEP = 2000
 _SPAN = 2**40  # more numbers than any stream uses: salvaged history moves down by this, to below seq 1
-_FIRST = -(2**62)
+_FIRST, _LAST = -16 * _SPAN, 16 * _SPAN
 
 
 def set_aside(path: Path) -> None:
@@ -40,41 +44,56 @@ def _open(source: Path) -> sqlite3.Connection:
         old.execute("PRAGMA writable_schema = ON")  # lets SQLite read a file that was cut short
         return old
 
-    with suppress(sqlite3.DatabaseError), closing(connect()) as old:
-        old.execute("SELECT 1 FROM memory, records, outbox, hours LIMIT 0")
-        return connect()
+    image = empty_image()
+    with closing(sqlite3.connect(":memory:")) as sound:
+        sound.deserialize(image)
+        layout = sound.execute(_LAYOUT).fetchall()
+    with suppress(*_DAMAGE), closing(connect()) as old:
+        if old.execute(_LAYOUT).fetchall() == layout:
+            return connect()
     # The first page holds the schema, and is the same in every database but for the count of pages.
-    page = bytearray(empty_image()[:PAGE_BYTES])
+    page = bytearray(image[:PAGE_BYTES])
     page[28:32] = bytes(4)  # with no count, SQLite goes by the file's size
     with source.open("r+b") as file:
         file.write(page)
     return connect()
 
 
-def _readable(old: sqlite3.Connection, query: str, after: int, unit: int = 1) -> Iterator[Any]:
+def _readable(old: sqlite3.Connection, query: str, after: int) -> Iterator[Any]:
     """The rows of `query`, which takes the key to start after and gives the key first, bad pages left out."""
-    leap = unit
-    while after < 2**62:
-        try:
+
+    def next_row(key: int) -> list[Any] | None:
+        """None where the page is bad."""
+        with suppress(*_DAMAGE):
+            rows = old.execute(f"{query} LIMIT 1", (key,)).fetchall()
+            if not rows or (isinstance(rows[0][0], int) and key < rows[0][0] < _LAST):
+                return rows
+        return None
+
+    while after < _LAST:
+        with suppress(*_DAMAGE):
             for row in old.execute(query, (after,)):
-                if isinstance(row[0], int) and row[0] >= after:
-                    after, leap = row[0], unit
-                    yield row
+                if not (isinstance(row[0], int) and after <= row[0] < _LAST):
+                    break
+                after = row[0]
+                yield row
+        # Python reads a row ahead, and so holds back the one before a bad page.
+        if (rows := next_row(after)) is None:
+            after = _past_damage(after, lambda key: next_row(key) is not None)
+        elif rows:
+            after = rows[0][0]
+            yield rows[0]
+        else:
             return
-        except sqlite3.DatabaseError:
-            # Python reads a row ahead, and so loses the one before a bad page: ask for that one alone.
-            with suppress(sqlite3.DatabaseError):
-                for row in old.execute(f"{query} LIMIT 1", (after,)).fetchall():
-                    if isinstance(row[0], int) and row[0] > after:
-                        after, leap = row[0], unit
-                        yield row
-                        break
-                else:
-                    raise
-                continue
-            # Keys are dense from 0 up, and from each multiple of _SPAN below it.
-            after = min(after + leap, 0) if after < 0 else after + leap
-            leap += max(unit, leap // 16)
+
+
+def _past_damage(bad: int, is_good: Callable[[int], bool]) -> int:
+    """The nearest good key above `bad`. The leaps grow slowly, so as not to pass over much that is good."""
+    limit = _LAST if bad >= 0 else (bad // _SPAN + 1) * _SPAN  # where a generation's keys begin
+    leap = 1
+    while (good := min(bad + leap, limit)) < limit and not is_good(good):
+        bad, leap = good, leap + 1 + leap // 16
+    return bad + 1 + bisect_left(range(bad + 1, good), True, key=is_good)
 
 
 def rescue_memory(source: Path) -> dict[str, bytes]:
@@ -90,7 +109,7 @@ def copy_step(db: sqlite3.Connection, source: Path, publishing: bool) -> None:
     with closing(_open(source)) as old, db:
         query = "SELECT seq, crc, body FROM records WHERE seq > ? ORDER BY 1"
         found = _readable(old, query, _FIRST if after is None else after)
-        rows = [row for _, row in zip(range(_STEP), found, strict=False)]
+        rows = list(islice(found, _STEP))
         if rows:
             intact = {seq: body for seq, crc, body in rows if tables.is_intact(crc, body)}
             unsent = [intact.pop(seq) for seq in list(intact) if _is_unsent(old, seq)]
@@ -105,7 +124,7 @@ def copy_step(db: sqlite3.Connection, source: Path, publishing: bool) -> None:
 def _is_unsent(old: sqlite3.Connection, seq: int) -> bool:
     try:
         return bool(old.execute("SELECT 1 FROM outbox WHERE seq = ? AND given_up ISNULL", (seq,)).fetchone())
-    except sqlite3.DatabaseError:
+    except _DAMAGE:
         return seq > 0  # a repeat is better than a loss
 
 
@@ -113,9 +132,9 @@ def _copy_hours(db: sqlite3.Connection, old: sqlite3.Connection) -> None:
     """Take the old hourly values wherever they cover more windows than the salvaged records do."""
     db.executemany(
         f"""INSERT OR REPLACE INTO hours SELECT {", ".join(f"?{n}" for n in range(1, 14))}
-        WHERE typeof(?2) = 'text'
+        WHERE typeof(?2) = 'text' AND typeof(?3) = 'integer'
         AND ?3 > ifnull((SELECT windows FROM hours WHERE time_ms = ?1 AND mode = ?2), 0)""",
-        _readable(old, "SELECT * FROM hours WHERE time_ms > ? ORDER BY 1", -1, tables.HOUR_MS),
+        _readable(old, "SELECT * FROM hours WHERE time_ms > ? ORDER BY 1", -1),
     )
-    with suppress(sqlite3.DatabaseError):
+    with suppress(*_DAMAGE):
         set_meta(db, "thinned_until_ms", get_meta(old, "thinned_until_ms"))

@@ -3,6 +3,7 @@
 import sqlite3
 import time
 from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 from zlib import crc32
 
 import msgspec
@@ -20,19 +21,21 @@ class Heading(msgspec.Struct):
     kind: str
     mode: str | None = None
     time_ms: float | None = None
-    channel: str | None = None
-    horizon_s: float | None = None
-    model: str | None = None
-    frequency_hz: float | None = None
-    compensated_hz: float | None = None
-    damping_ratio: float | None = None
-    temperature_c: float | None = None
+    # A later kind of record may give these names to values of another type.
+    channel: Any = None
+    horizon_s: Any = None
+    model: Any = None
+    frequency_hz: Any = None
+    compensated_hz: Any = None
+    damping_ratio: Any = None
+    temperature_c: Any = None
 
     @property
     def series(self) -> str:
         """The same in two records when the later one takes the place of the earlier."""
         model = self.model if self.kind == "score" else None  # a score stands beside its rivals'
-        return f"{self.kind}/{self.mode}/{self.channel}/{self.horizon_s}/{model}"
+        horizon_s = self.horizon_s and float(self.horizon_s)
+        return f"{self.kind}/{self.mode}/{self.channel}/{horizon_s}/{model}"
 
 
 read_heading = msgspec.json.Decoder(Heading).decode

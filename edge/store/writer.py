@@ -123,7 +123,7 @@ class Store:
             ):
                 raise InputError(f"This user may not write to {self.state_dir}. Set another state_dir.")
             if self._path.exists():  # a failing disk may still give up the baselines
-                with suppress(sqlite3.Error, OSError), database.reading(self._path) as db:
+                with suppress(*database.FAILURES), database.reading(self._path) as db:
                     self._memory = tables.read_memory(db)
         elif not self._ledger.checked:
             threading.Thread(target=self._check_pages, name="store-check", daemon=True).start()
@@ -132,10 +132,11 @@ class Store:
             pass
 
     def _check_pages(self) -> None:
+        os.setpriority(os.PRIO_PROCESS, threading.get_native_id(), 19)  # on Linux, of this thread alone
         try:
             with database.reading(self._path) as db:
                 database.check_pages(db)
-        except (sqlite3.Error, OSError) as error:
+        except database.FAILURES as error:
             if database.is_damage(error):
                 self.outbox.damage = error
 
@@ -150,8 +151,7 @@ class Store:
             if not (busy or self._submitted or self._closing):
                 self._wake.wait(_IDLE_S)
         self._turn(urgent=True)
-        if self._ledger:
-            self._ledger.close()
+        self._close_ledger()
 
     def _take(self) -> threading.Event | None:
         """Move whole submissions into the next transaction, as far as the next call of `flush`."""
@@ -169,21 +169,24 @@ class Store:
         try:
             try:
                 return self._write(urgent)
-            except sqlite3.Error as error:
+            except database.FAILURES as error:
                 if database.is_damage(error):
-                    self._set_aside()
+                    self._close_ledger()
+                    salvage.set_aside(self._path)
                 elif self._ledger and _is_full(error):
                     self._note(error)
                     self._ledger.make_room()
                 else:
                     raise
                 return self._write(urgent)
-        except (sqlite3.Error, OSError) as error:
+        except database.FAILURES as error:
             self._note(error)
             self._hold()
             return False
 
     def _write(self, urgent: bool) -> bool:
+        if self._ledger and not self._ledger.is_in_place():
+            self._close_ledger()
         if damage := self.outbox.damage:
             raise damage
         ledger = self._ledger or self._open()
@@ -212,11 +215,10 @@ class Store:
         self.outbox.committed(ledger.stream, ledger.outbox_rows)
         return ledger
 
-    def _set_aside(self) -> None:
+    def _close_ledger(self) -> None:
         if self._ledger:
             self._ledger.close()
         self._ledger = self.outbox.damage = None
-        salvage.set_aside(self._path)
 
     def _note(self, error: Exception) -> None:
         self._failed_s = time.monotonic()

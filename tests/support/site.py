@@ -1,5 +1,6 @@
 """A store with its publisher, and made-up records to put through them."""
 
+import json
 import random
 from contextlib import contextmanager
 
@@ -64,3 +65,8 @@ def covered(records):
             first = record.get("first_seq", record["seq"])
             streams.setdefault(record["stream"], set()).update(range(first, record["seq"] + 1))
     return streams
+
+
+def waiting(store):
+    """What is in the outbox, as a subscriber would get it."""
+    return [json.loads(letter.payload) for letter in store.outbox.after(0, 10**6)[0]]
