@@ -19,10 +19,37 @@ class Alarm(Record, frozen=True, kw_only=True):
     channel: str | None = None
     device: str | None = None
     test: bool = False
+    modes: tuple[str, ...] = ()
+    """Every mode that a structural alarm is about, `mode` first."""
+    change_percent: float | None = None
+    """Of the compensated frequency from the baseline's, when the alarm was raised. A drop is negative."""
+    threshold_percent: float | None = None
+    """The change that raises the alarm."""
+    baseline: int | None = None
+    """The version that it was judged against."""
 
 
 class Trend(Record, frozen=True, kw_only=True):
-    """Where a mode's compensated frequency is heading."""
+    """Where a mode's compensated frequency is heading. Changes are from the baseline; a drop is negative."""
 
     mode: str
     time_ms: int
+    message: str = ""
+    direction: Literal["falling", "rising", "no trend"] = "no trend"
+    compensated_hz: float | None = None
+    """The median of the last seven days."""
+    reference_hz: float | None = None
+    limit_hz: float | None = None
+    change_percent: float | None = None
+    stiffness_loss_percent: float | None = None
+    slope_percent_per_year: float | None = None
+    slope_lower_percent_per_year: float | None = None
+    slope_upper_percent_per_year: float | None = None
+    """The bounds are a 95% interval."""
+    span_s: float | None = None
+    """The stretch that the slope is fitted to."""
+    time_to_limit_s: float | None = None
+    """None unless it is falling. 0 once the limit is passed."""
+    spread_change_percent: float | None = None
+    clearest: bool = False
+    """Whether this is the mode that shows a loss most clearly. With no loss, none is."""

@@ -85,7 +85,7 @@ class Seasons:
 
 def simulate(
     days: float,
-    bridge: Bridge = Bridge(),  # noqa: B008 (it is frozen)
+    bridge: Bridge = Bridge(),
     damage: Sequence[Damage] = (),
     *,
     seed: int = 0,

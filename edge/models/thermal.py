@@ -1,0 +1,152 @@
+"""A mode's frequency from temperature: with lag, a knee at freezing, and allowances for the unknown."""
+
+from bisect import bisect
+
+import numpy as np
+
+from edge.baseline import ThermalFit
+from edge.models.evidence import DAILY_LAG, HOUR_S, LAGS_S, Expectation, Floats, Weather
+from edge.models.scatter import Rule, robust_fit
+
+FROST_PERCENT = 8.0
+"""The most that frost is taken to add: about what frozen asphalt adds to a concrete bridge."""
+THAWED_C = 3.0
+_KNOTS_C = (-14.0, -9.0, -6.0, -4.0, -2.5, -1.2, 0.0, 1.5, THAWED_C, 10.0, 18.0, 26.0)
+_SIDE_LAGS = [LAGS_S.index(hours * HOUR_S) for hours in (0.01, 3, 12, 48, 240)]
+_UNMEASURED_C = 5.0  # how far the air may have been from its last known value while nobody measured it
+_MOST_THERMOMETERS = 3
+
+
+def fit_thermal(percent: Floats, lagged_c: Floats, rule: Rule, least_rows: int) -> list[ThermalFit]:
+    """Fits of `percent` (rows,) to `lagged_c` (rows, thermometers, lags), the best first.
+
+    All but the first are there for when a thermometer fails.
+    """
+    known = np.isfinite(lagged_c[:, :, 0]) & np.isfinite(percent)[:, None]
+
+    def fit(*thermometers: int) -> tuple[float, ThermalFit]:
+        rows = known[:, thermometers].all(axis=1)
+        return _fit(percent[rows], lagged_c[rows], thermometers, rule)
+
+    enough = max(least_rows, known.sum(axis=0).max(initial=0) / 2)
+    usable = np.flatnonzero(known.sum(axis=0) >= enough).tolist()
+    ranked = sorted((fit(number) for number in usable), key=lambda pair: pair[0])[:_MOST_THERMOMETERS]
+    best = [single.thermometers[0] for _, single in ranked]
+    if len(best) > 1 and known[:, best].all(axis=1).sum() >= max(enough, 7 * rule.day_rows):
+        joint = fit(*best)
+        if joint[0] < 0.9 * ranked[0][0]:
+            ranked.insert(0, joint)
+    return [result for _, result in ranked]
+
+
+def _fit(
+    percent: Floats, lagged_c: Floats, thermometers: tuple[int, ...], rule: Rule
+) -> tuple[float, ThermalFit]:
+    days, first = len(percent) / rule.day_rows, thermometers[0]
+    # A lag shows only in a record many times as long.
+    lags = [lag for lag, lag_s in enumerate(LAGS_S) if lag_s <= max(days / 10, 0.25) * 24 * HOUR_S]
+    sides = [(number, lag) for number in thermometers for lag in _SIDE_LAGS if lag in lags]
+    side_c = np.column_stack([lagged_c[:, number, lag] for number, lag in sides])
+    middle = float(np.median(percent))
+
+    def regress(lag: int, rounds: int) -> tuple[float, Floats, Floats, Floats]:
+        own_c = lagged_c[:, first, lag]
+        # A bend needs days of weather on both sides of it, and the warm end much more: it is extrapolated.
+        knots = [
+            knot
+            for knot in _KNOTS_C
+            if (own_c < knot - 0.5).sum() >= rule.day_rows / 2
+            and (own_c > knot + 0.5).sum() >= (rule.day_rows / 2 if knot <= THAWED_C else 20 * rule.day_rows)
+        ]
+        knots_c = np.array(knots if days >= 3 else [])
+        design = np.column_stack([_curve_terms(own_c, knots_c), side_c - own_c[:, None]])
+        bends = np.where(knots_c <= THAWED_C, 0.1, 20) * rule.day_rows / 24
+        ridge = np.concatenate([[1e-9, 1.0], bends, np.full(len(sides), 2.0 * rule.day_rows)])
+        weights, error = robust_fit(design, percent - middle, ridge, rounds)
+        return error, knots_c, weights, percent - middle - design @ weights
+
+    lag = min(lags, key=lambda lag: regress(lag, 2)[0])
+    error, bends_c, weights, residuals = regress(lag, 6)
+    own_c, daily_c = lagged_c[:, first, lag], lagged_c[:, first, DAILY_LAG]
+    low_c, high_c = np.quantile(own_c, [0.002, 0.995])
+    knots_c = np.unique([low_c, *bends_c[(bends_c > low_c) & (bends_c < high_c)], high_c])
+    terms, curve_weights = _curve_terms(knots_c, bends_c), weights[: 2 + len(bends_c)]
+    frost = np.maximum(terms[:, 2:] @ (curve_weights[2:] * (bends_c <= THAWED_C)), 0)
+    thawed_span_c = high_c - max(low_c, THAWED_C)
+    # Over a narrow span the slope is noise, or the frost's.
+    slope = float(np.clip(weights[1], -0.4, 0.4) * np.clip((thawed_span_c - 2) / 4, 0, 1))
+
+    frozen = np.minimum(own_c, daily_c) < THAWED_C
+    parts = [residuals[rows] if rows.sum() >= 4 * rule.day_rows else residuals for rows in (~frozen, frozen)]
+    limits, frost_limits = map(rule.limits, parts)
+    frost_days = (own_c < -1).sum() / rule.day_rows
+    return error, ThermalFit(
+        thermometers=thermometers,
+        lag=lag,
+        knots_c=knots_c.tolist(),
+        curve=(terms @ curve_weights + middle).tolist(),
+        frost=frost.tolist(),
+        terms=[(*side, float(weight)) for side, weight in zip(sides, weights[-len(sides) :], strict=True)],
+        percent_per_c=slope,
+        daily_range_c=(float(np.quantile(daily_c, 0.002)), float(np.quantile(daily_c, 0.995))),
+        # Concrete's modulus moves a frequency by up to 0.2% a degree. A fitted slope leaves less doubt.
+        allowance_per_c=float(np.clip(1 / max(thawed_span_c, 1), 0.07, 0.2)),
+        frost_doubt=float(np.exp(-frost_days / 10)),
+        frost_margin=max(frost_limits.sudden - limits.sudden, 0.0),
+        limits=limits,
+    )
+
+
+def _curve_terms(temperature_c: Floats, bends_c: Floats) -> Floats:
+    """A line, and what is added to it below each bend: (rows, 2 + bends)."""
+    below = np.maximum(bends_c - temperature_c[:, None], 0)
+    return np.column_stack([np.ones_like(temperature_c), temperature_c, below])
+
+
+def degrees_unseen(fit: ThermalFit, lagged_c: list[float]) -> float:
+    """How far the weather at the fit's first thermometer is outside what it has seen."""
+    own_c, daily_c, (low_c, high_c) = lagged_c[fit.lag], lagged_c[DAILY_LAG], fit.daily_range_c
+    return max(own_c - fit.knots_c[-1], fit.knots_c[0] - own_c, daily_c - high_c, low_c - daily_c, 0.0)
+
+
+def expect_thermal(fits: list[ThermalFit], weather: dict[int, Weather]) -> Expectation | None:
+    """By the first fit that knows this weather, or the nearest. None if their thermometers are out."""
+    best, least = None, float("inf")
+    for fit in fits:
+        if all(number in weather for number in fit.thermometers):
+            unseen = degrees_unseen(fit, weather[fit.thermometers[0]].lagged_c)
+            if unseen < least:
+                best, least = fit, unseen
+            if unseen == 0:
+                break
+    return None if best is None else _expect(best, weather, least)
+
+
+def _expect(fit: ThermalFit, weather: dict[int, Weather], unseen_c: float) -> Expectation:
+    lagged_c, known = weather[fit.thermometers[0]]
+    own_c, knots_c = lagged_c[fit.lag], fit.knots_c
+    on_curve = _between(own_c, knots_c, fit.curve)
+    centre = on_curve + sum(weight * (weather[n].lagged_c[lag] - own_c) for n, lag, weight in fit.terms)
+    # Beyond the curve goes the mild slope, never the frost's, which levels off.
+    centre += fit.percent_per_c * (own_c - min(max(own_c, knots_c[0]), knots_c[-1]))
+
+    allowance = fit.allowance_per_c * unseen_c
+    thaw_c = max(
+        min(own_c, THAWED_C) - knots_c[-1], min(lagged_c[DAILY_LAG], THAWED_C) - fit.daily_range_c[1]
+    )
+    allowance += min(max(1.5 * thaw_c, 0), FROST_PERCENT)
+    # Frost only ever stiffens, so at worst none of it shows.
+    frost = _between(own_c, knots_c, fit.frost)
+    allowance += min(frost, fit.frost_margin + fit.frost_doubt * frost)
+    if (doubt_c := _UNMEASURED_C * (1 - known[fit.lag])) > 0.05:
+        allowance += on_curve - min(_between(own_c + d, knots_c, fit.curve) for d in (-doubt_c, 0, doubt_c))
+    return Expectation(centre, allowance, fit.limits)
+
+
+def _between(x: float, knots: list[float], values: list[float]) -> float:
+    """`np.interp` for one number, at a tenth of the cost."""
+    right = bisect(knots, x)
+    if right in (0, len(knots)):
+        return values[0 if right == 0 else -1]
+    share = (x - knots[right - 1]) / (knots[right] - knots[right - 1])
+    return values[right - 1] + share * (values[right] - values[right - 1])

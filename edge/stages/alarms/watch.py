@@ -1,0 +1,50 @@
+"""Whether one mode, in one view, has stayed below its limit."""
+
+from statistics import median
+
+from msgspec import Struct
+
+from edge.models.evidence import Departure
+
+
+class Watch(Struct):
+    """The latest readings: when, how far from the baseline, the allowance and the limit, in percent."""
+
+    rows: list[tuple[float, float, float, float]] = []
+    depth: float = 0.0
+    """The level's drop past the allowance, in limits."""
+    onset_s: float | None = None
+
+    def push(self, elapsed_s: float, departure: Departure, count: int) -> None:
+        """Add a reading. The level is the median of `count`."""
+        rows = self.rows = [
+            *self.rows[1 - count :],
+            (elapsed_s, departure.residual, departure.allowance, departure.limits.sudden),
+        ]
+        depths = [-(residual + allowance) / limit for _, residual, allowance, limit in rows]
+        self.depth = sorted(depths)[(count - 1) // 2] if len(rows) == count else 0.0
+        if self.depth < 0.8:
+            self.onset_s = None
+        elif self.onset_s is None:
+            # The drop began where the readings turn from mostly within half the limit to mostly beyond it.
+            start = max(range(count), key=lambda n: sum(1 if d > 0.6 else -1 for d in depths[n:]) + n / 100)
+            self.onset_s = rows[start][0]
+
+    def has_dropped(self, persistence_s: float, step_s: float) -> bool:
+        """Whether the drop has lasted. One that barely passes the limit must last half as long again."""
+        if self.onset_s is None or self.depth <= 1:
+            return False
+        lasted_s = self.rows[-1][0] - self.onset_s + min(step_s, persistence_s / 2)
+        # The tail of a knock or a storm still fills the median when the latest readings are back.
+        latest = median(-(residual + allowance) / limit for _, residual, allowance, limit in self.rows[-3:])
+        return latest > 1 and lasted_s >= persistence_s * min(max(2 - self.depth / 2, 1), 1.5)
+
+    @property
+    def level(self) -> float:
+        """The median residual since the drop began, or of all the latest readings."""
+        return median(row[1] for row in self.rows if row[0] >= min(self.onset_s or 0, self.rows[-1][0]))
+
+    @property
+    def threshold(self) -> float:
+        """The drop that raises an alarm in the present weather."""
+        return median(allowance + limit for _, _, allowance, limit in self.rows)
