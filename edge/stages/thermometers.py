@@ -127,7 +127,7 @@ class Thermometers:
     """A fault takes a thermometer out at once. One that lasts raises a sensor alarm."""
 
     def __init__(self, persistence_s: float, memory: Memory, names: Sequence[str] = ()) -> None:
-        self._persistence_s, self._memory, self._names = persistence_s, memory, names
+        self._persistence_s, self._memory, self._names = float(persistence_s), memory, names
         self._all = memory.load(_KEY, list[_Thermometer]) or []
         self._latch = Latch(memory, "thermometers")
 

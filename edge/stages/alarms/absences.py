@@ -32,7 +32,7 @@ class Absences:
     """Only the tracker can say that a mode is lost. A value that is just missing is never structural."""
 
     def __init__(self, config: AlarmsConfig, memory: Memory) -> None:
-        self._persistence_s, self._memory = config.persistence, memory
+        self._persistence_s, self._memory = float(config.persistence), memory
         self._state = memory.load(_KEY, _State) or _State()
         self._latch = Latch(memory, "absences")
 
