@@ -79,6 +79,7 @@ class Snapshot(msgspec.Struct, frozen=True, kw_only=True, tag_field="kind", tag=
     disk_used_mb: float = 0.0
     disk_free_mb: float = 0.0
     page_url: str | None = None
+    page_error: str | None = None
 
     @property
     def verdict(self) -> Verdict:

@@ -1,6 +1,6 @@
 """The alarms that the daemon raises about its devices and itself. None of them is structural."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
@@ -30,6 +30,9 @@ class Fault(NamedTuple):
     device: str | None = None
     test: bool = False
 
+    def alarm(self, time_ms: int) -> Alarm:
+        return Alarm(time_ms=time_ms, **self._asdict())
+
 
 @dataclass(slots=True)
 class _Seen:
@@ -47,11 +50,13 @@ class FaultAlarms:
         self._latch = Latch(memory, "service")
         self._seen: dict[str, _Seen] = {}
 
-    def update(self, faults: Sequence[Fault], time_ms: int, now_s: float, clear: bool = True) -> list[Alarm]:
-        """`faults` is all that is wrong, unless `clear` is off. `now_s` is from a clock that never steps."""
+    def update(
+        self, faults: Sequence[Fault], time_ms: int, now_s: float, keep: Collection[str] = ()
+    ) -> list[Alarm]:
+        """`now_s` is from a clock that never steps. Alarms with an id in `keep` are not cleared."""
         records = []
         for fault in faults:
-            raised = self._latch.set(Alarm(time_ms=time_ms, **fault._asdict()))
+            raised = self._latch.set(fault.alarm(time_ms))
             seen = self._seen.get(fault.id)
             if seen is None and not raised:
                 log.warning("alarm still stands", id=fault.id, message=fault.message)
@@ -61,7 +66,7 @@ class FaultAlarms:
                 seen.settle_s = min(2 * seen.settle_s, _LONGEST_SETTLE_S)
             seen.last_s = now_s
             records += raised
-        for alarm in list(self._latch.standing.values()) if clear else ():
+        for alarm in [alarm for alarm in self._latch.standing.values() if alarm.id not in keep]:
             seen = self._seen.setdefault(alarm.id, _Seen(now_s))
             if now_s - seen.last_s >= seen.settle_s:
                 records += self._latch.clear(alarm.id, time_ms, _ended(alarm))

@@ -67,8 +67,8 @@ def _summary(snapshot: Snapshot) -> list[tuple[str, str]]:
         ("queue", f"{snapshot.health.queued:,} records waiting"),
         ("disk", f"{snapshot.disk_used_mb:,.1f} MB used, {snapshot.disk_free_mb:,.0f} MB free"),
     ]
-    if snapshot.page_url:
-        lines.append(("page", snapshot.page_url))
+    if page := snapshot.page_url or snapshot.page_error:
+        lines.append(("page", page))
     for alarm in snapshot.alarms:
         if seen := snapshot.acknowledgements.get(alarm.id):
             lines.append(("alarm", f"{alarm.message} (acknowledged by {seen.by or 'someone'})"))

@@ -13,7 +13,9 @@ from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
+
+import structlog
 
 from edge.errors import ModewatchError
 
@@ -22,10 +24,9 @@ _TIME_LIMIT_S = 6 * 3600.0
 
 
 class Trainer:
-    """One job at a time, in the order given. `report` is told each job's name, seconds and error."""
+    """One job at a time, in the order given."""
 
-    def __init__(self, report: Callable[[str, float, BaseException | None], None]) -> None:
-        self._report = report
+    def __init__(self) -> None:
         self._waiter = ThreadPoolExecutor(1, "training")
         self._lock = threading.Lock()
         self._process: subprocess.Popen[bytes] | None = None
@@ -39,7 +40,10 @@ class Trainer:
         """An `edge.jobs.Submit`. The arguments are copied now, so the caller may go on changing them."""
         return self._waiter.submit(self._run, function.__name__, pickle.dumps((function, arguments)))
 
-    def stop(self) -> None:
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
         """Abandon all jobs. The stages submit them again after a restart."""
         with self._lock:
             self._stopped = True
@@ -54,7 +58,11 @@ class Trainer:
         finally:
             self._process = None
         if not self._stopped:
-            self._report(name, time.monotonic() - start_s, error)
+            log = structlog.get_logger(job=name, seconds=round(time.monotonic() - start_s, 1))
+            if error:
+                log.error("training failed", error=repr(error))
+            else:
+                log.info("trained")
         if error:
             raise error
         return result

@@ -63,17 +63,14 @@ def test_the_verdict_is_the_worst_real_alarm_and_only_unseen_ones_need_a_person(
 
 
 def test_training_runs_at_low_priority_in_a_process_that_ends_and_may_fail_or_die():
-    errors = []
-    trainer = Trainer(lambda name, seconds, error: errors.append(error))
-    assert trainer.submit(os.nice, 0).result(60) >= 10
-    pid = trainer.submit(os.getpid).result(60)
-    assert pid != os.getpid() and not psutil.pid_exists(pid)
-    assert isinstance(trainer.submit(int, "x").exception(60), ValueError)
-    assert isinstance(trainer.submit(signal.raise_signal, signal.SIGKILL).exception(60), ModewatchError)
-    assert [bool(error) for error in errors] == [False, False, True, True]
-    endless = trainer.submit(signal.pause)
-    wait_until(lambda: trainer.busy)
-    trainer.stop()
+    with Trainer() as trainer:
+        assert trainer.submit(os.nice, 0).result(60) >= 10
+        pid = trainer.submit(os.getpid).result(60)
+        assert pid != os.getpid() and not psutil.pid_exists(pid)
+        assert isinstance(trainer.submit(int, "x").exception(60), ValueError)
+        assert isinstance(trainer.submit(signal.raise_signal, signal.SIGKILL).exception(60), ModewatchError)
+        endless = trainer.submit(signal.pause)
+        wait_until(lambda: trainer.busy)
     assert endless.exception(60)
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from edge.errors import InputError, ModewatchError
+from edge.errors import ModewatchError
 from edge.records.snapshot import Snapshot
 from edge.service.control.messages import GetSnapshot, Order, Reply, Request, address, pack, unpack
 
@@ -44,8 +44,8 @@ class Connection:
             raise ModewatchError("The daemon stopped answering. See `journalctl -u modewatch`.") from None
         except msgspec.DecodeError:
             raise ModewatchError("The daemon is of another release than this command. Restart it.") from None
-        if isinstance(reply, Reply) and reply.exit_status:
-            raise (InputError if reply.exit_status == InputError.exit_status else ModewatchError)(reply.text)
+        if isinstance(reply, Reply):
+            reply.raise_if_refused()
         return reply
 
     def close(self) -> None:

@@ -8,6 +8,8 @@ from typing import IO, Literal
 
 import msgspec
 
+from edge.errors import InputError, ModewatchError
+
 SOCKET_NAME = "control.sock"
 
 
@@ -54,6 +56,10 @@ class Reply(Message, frozen=True):
 
     text: str
     exit_status: int = 0
+
+    def raise_if_refused(self) -> None:
+        if self.exit_status:
+            raise (InputError if self.exit_status == InputError.exit_status else ModewatchError)(self.text)
 
 
 Order = Acknowledge | SendTestAlarm | FitBaseline | UseBaseline
