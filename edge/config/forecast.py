@@ -11,7 +11,7 @@ MAX_HORIZON_S = 90 * 86_400.0
 class ForecastConfig(Section, frozen=True, kw_only=True):
     horizons: tuple[Duration, ...] = (Duration(3600), Duration(21_600), Duration(86_400), Duration(604_800))
     every: Duration | None = None
-    """The time between published forecasts. Left out, it is half of the shortest horizon, or an hour if less."""
+    """The time between published forecasts. Left out: half of the shortest horizon, and at most an hour."""
     retrain: Duration = Duration(14 * 86_400)
 
     def __post_init__(self) -> None:

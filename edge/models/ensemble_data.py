@@ -36,7 +36,7 @@ def cadence_s(time_s: np.ndarray) -> float:
 
 
 def due_span_s(horizon_s: float, cadence_s: float) -> tuple[float, float]:
-    """How long after a forecast a row may come, and still be its outcome: the nearest row, or else the next."""
+    """How long after a forecast its outcome may come: the nearest row, and no sooner than the next."""
     lead_s = max(horizon_s, cadence_s)
     return lead_s - cadence_s / 2, lead_s + cadence_s / 2
 
@@ -84,6 +84,8 @@ class Lessons:
         self.moves = np.where(found >= 0, (values[found] - level) / scatter, np.nan)
         self.persistence = (values[usable, None] - level) / scatter
         self.outcome_s = time_s[found]
+        self.overlaps = np.maximum(np.divide(horizons_s, np.median(np.diff(time_s[usable]))), 1)
+        """How many neighbouring examples share their future, at each horizon."""
 
     def features(self, inputs: Inputs, examples: np.ndarray, steps: int) -> np.ndarray:
         """(examples, steps, features), ending at each of these examples."""
@@ -121,8 +123,8 @@ class Lessons:
 
 def thin(weights: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
     """At most `count` positions, spaced by `weights`, and the weights (mean 1) that they then stand for."""
-    marks = (np.arange(count) * 0.618034 % 1 + np.arange(count)) / count  # uneven, to miss the daily cycle
     if len(weights) <= count:
         return np.arange(len(weights)), weights / weights.mean()
+    marks = (np.arange(count) * 0.618034 % 1 + np.arange(count)) / count  # uneven, to miss the daily cycle
     kept, times = np.unique(np.searchsorted(np.cumsum(weights), marks * weights.sum()), return_counts=True)
     return kept, times / times.mean()

@@ -49,8 +49,7 @@ def _improve(lessons: Lessons, old: Ensemble | None) -> Ensemble | None:
     examples = examples[thin(np.ones(len(examples)), _CHECK_EXAMPLES)[0]]
     new_loss, old_loss = (_losses(model, lessons, examples, held[examples]) for model in (new, old))
     # Forecasts far ahead overlap, so they are worth fewer trials.
-    trials = held.sum(axis=0) / np.maximum(lessons.horizons_s, lessons.cadence_s)
-    if np.sqrt(trials) @ np.log(new_loss / old_loss) >= 0:
+    if np.sqrt(held.sum(axis=0) / lessons.overlaps) @ np.log(new_loss / old_loss) >= 0:
         return None
     # The winner's linear part, which does most of the work, then learns from the contest's stretch as well.
     linear, _ = _fit_linear(lessons, lessons.moves, inputs, penalties)
@@ -72,7 +71,7 @@ def _fit_linear(
     linear, left = np.empty((features.shape[1], moves.shape[1]), np.float32), moves.astype(np.float64)
     for k, known in enumerate(np.isfinite(moves).T):
         linear[:, k], predicted = fit_ridge(
-            features[known], left[known, k], lessons.weights[known], penalties
+            features[known], left[known, k], lessons.weights[known], penalties, lessons.overlaps[k]
         )
         left[known, k] -= predicted
     return linear, left
@@ -100,16 +99,18 @@ def _fit(lessons: Lessons, moves: np.ndarray, inputs: Inputs, penalties: np.ndar
     chosen, examples = draw(usable[~aside], _SVR_EXAMPLES)
     svr = fit_svr(examples.inputs[:, -1], targets[chosen], c=0.5, epsilon=0.3, gamma=0.5 / inputs.nonlinear)
     corrections = np.array([network.predict(validation.inputs), svr.predict(validation.inputs[:, -1])])
-    shares = _blend(corrections, validation)
-    errors = np.where(known, left, np.nan)[checked]
+    # Few independent examples earn little trust, however well the blend did on them.
+    trials = known.sum(axis=0) / lessons.overlaps
+    shares = _blend(corrections, validation) * trials / (trials + 100)
+    errors = left[checked]
     rivals = {
         "ensemble": errors - sizes * (shares[:, None] * corrections).sum(axis=0),
         "linear": errors,
         "persistence": (moves - lessons.persistence)[checked],
     }
     published, widths = [], []
-    for k, horizon_s in enumerate(lessons.horizons_s):
-        overlap = max(1, horizon_s / lessons.cadence_s * len(checked) / aside.sum())
+    for k in range(len(sizes)):
+        overlap = max(1, lessons.overlaps[k] * len(checked) / aside.sum())
         name = _better({name: errors[known[checked, k], k] for name, errors in rivals.items()}, overlap)
         misses = np.abs(moves - lessons.persistence if name == "persistence" else left)[known[:, k], k]
         published.append(MODELS.index(name))

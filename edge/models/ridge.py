@@ -3,7 +3,7 @@
 import numpy as np
 
 FOLDS = 5
-_STRENGTHS = 10.0 ** np.arange(-6, 4.1, 2 / 3)
+_STRENGTHS = 10.0 ** np.arange(-6, 5.5, 2 / 3)
 
 
 def folds(count: int) -> np.ndarray:
@@ -17,11 +17,12 @@ def robust_size(errors: np.ndarray) -> float:
 
 
 def fit_ridge(
-    inputs: np.ndarray, target: np.ndarray, weights: np.ndarray, penalties: np.ndarray
+    inputs: np.ndarray, target: np.ndarray, weights: np.ndarray, penalties: np.ndarray, overlap: float
 ) -> tuple[np.ndarray, np.ndarray]:
     """The coefficients, and each example's prediction by the fit that left its fold out.
 
-    `inputs` is (examples, features) in time order. `penalties` (features,) holds the penalty's proportions.
+    `inputs` is (examples, features) in time order. `penalties` (features,) holds the penalty's proportions,
+    and `overlap` is how many neighbouring examples share one error.
     """
     count, penalty = len(target), np.diag(penalties)
     bound = 3 * np.quantile(np.abs(target), 0.95)
@@ -41,6 +42,8 @@ def fit_ridge(
     fits = along @ axes.transpose(0, 2, 1) * unit  # (folds, strengths, features)
     misses = np.concatenate([fits, -np.ones((FOLDS, len(_STRENGTHS), 1))], axis=2)
     losses = (misses @ moments * misses).sum(axis=(0, 2)).clip(0)
+    # With few independent examples a weak penalty can win by luck, so a loose prior sets its least strength.
+    losses[min(0.1 * overlap * losses.min() / count, _STRENGTHS[-1]) > _STRENGTHS] = np.inf
     # Of the strengths that do about equally well, the greatest is the safest in a season not yet seen.
     chosen = fits[:, np.flatnonzero(losses <= losses.min() * 1.003)[-1]]
     return chosen.mean(axis=0), (inputs @ chosen.T)[np.arange(count), fold]

@@ -191,8 +191,8 @@ class Forecaster:
             wait_s = min(6 * self._step_s * 2 ** min(self._failures - 1, 20), 86_400.0)
             self._retry_s = self._history.end_s + wait_s
             message = (
-                f"Training the forecast models failed ({type(error).__name__}: {error}). Any earlier models "
-                "stay in service, and training will be tried again. If it keeps failing, check the free memory."
+                f"Training the forecast models failed ({type(error).__name__}: {error}). Earlier models "
+                "stay in service, and it will be tried again. If it keeps failing, check the free memory."
             )
             return [*self._latch.set(_alarm(_FAILED, time_ms, "training_failed", message))]
         self._failures = 0

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Mapping
 from statistics import median
+from zlib import crc32
 
 import msgspec
 import numpy as np
@@ -13,6 +14,7 @@ from edge.models.ensemble_data import Rows
 
 PAGE_ROWS = 32
 MAX_PAGES = 1800
+_WEEK_S = 7 * 86_400
 _PREFIX = "forecast/history/"
 
 
@@ -21,6 +23,12 @@ class _Page(msgspec.Struct, frozen=True):
     time_s: np.ndarray
     values: np.ndarray
     """(rows, 2, series): the median and the last value of each row's windows."""
+    checksum: int
+
+    @classmethod
+    def of(cls, names: list[str], time_s: np.ndarray, values: np.ndarray) -> "_Page":
+        layout = names, time_s.dtype.str, time_s.shape, values.dtype.str, values.shape
+        return cls(names, time_s, values, crc32(msgspec.msgpack.encode([layout, time_s.data, values.data])))
 
 
 class History:
@@ -30,6 +38,7 @@ class History:
         self._memory, self._step_s = memory, step_s
         self._pages: dict[int, _Page] = {}
         self._gathered: dict[str, list[float]] = {}
+        self._behind_since_s = math.inf
         self.names: list[str] = []
         """Every series so far. One keeps its position."""
         for key in memory.keys(_PREFIX):
@@ -50,6 +59,7 @@ class History:
 
     def add(self, time_s: float, values: Mapping[str, float]) -> Rows | None:
         """Gather one window. Returns the row that it completes, if it does."""
+        self._behind_since_s = math.inf
         for name, value in values.items():
             self._gathered.setdefault(name, []).append(value)
         if time_s - self.end_s < 0.95 * self._step_s or not self._gathered:  # a table's times may jitter
@@ -58,27 +68,28 @@ class History:
         self.include(list(gathered))
         windows = [gathered.get(name, [math.nan]) for name in self.names]
         row = np.array([[[median(w) for w in windows], [w[-1] for w in windows]]], np.float32)
-        page = added = _Page(self.names.copy(), np.array([time_s]), row)
+        names, times_s, rows = self.names.copy(), np.array([time_s]), row
+        added = Rows(names, times_s, row[:, 0], row[:, 1])
         number = next(reversed(self._pages), 0)
         last = self._pages.get(number)
-        if last and len(last.time_s) < PAGE_ROWS and last.names == self.names:
-            page = _Page(
-                last.names, np.concatenate([last.time_s, added.time_s]), np.concatenate([last.values, row])
-            )
+        if last and len(last.time_s) < PAGE_ROWS and last.names == names:
+            times_s, rows = np.concatenate([last.time_s, times_s]), np.concatenate([last.values, row])
         else:
             number += 1
-        self._put(number, page)
+        self._put(number, _Page.of(names, times_s, rows))
         if len(self._pages) > MAX_PAGES:
             self._put(next(iter(self._pages)), None)
-        return Rows(added.names, added.time_s, row[:, 0], row[:, 1])
+        return added
 
     def rewind(self, time_s: float) -> bool:
         """Drop the rows from `time_s` on, after the clock was put back.
 
-        If that is most of them, it is this clock that is wrong, not the earlier one, and nothing is dropped.
+        If that is most of them, it is likelier that the clock is wrong now, as it is on a board that has
+        started without a battery. Then nothing is dropped, unless that clock has held for a week.
         """
         later = [number for number, page in self._pages.items() if page.time_s[-1] >= time_s]
-        if len(later) > (len(self._pages) + 1) // 2:
+        self._behind_since_s = min(self._behind_since_s, time_s)
+        if len(later) > (len(self._pages) + 1) // 2 and time_s - self._behind_since_s < _WEEK_S:
             return False
         for number in later:
             self._put(number, None)
@@ -112,6 +123,6 @@ class History:
 
 
 def _checked(page: _Page | None) -> _Page:
-    if page is None or page.values.shape != (len(page.time_s), 2, len(page.names)):
+    if page is None or page.checksum != _Page.of(page.names, page.time_s, page.values).checksum:
         raise ModewatchError("A page of the forecasts' history is damaged.")
     return page

@@ -1,6 +1,5 @@
 """Holds one mode's forecasts at one horizon until they fall due, and learns from how they turned out."""
 
-import math
 from array import array
 from collections import deque
 
@@ -19,7 +18,7 @@ _FIELDS = 2 + len(MODELS)
 class Ledger:
     def __init__(self, horizon_s: float, stretch: float) -> None:
         self._horizon_s = horizon_s
-        self.stretch = stretch
+        self.stretch = _bounded(stretch)
         """The logarithm of the factor by which the model's interval is widened."""
         self._waiting: deque[tuple[float, float, float, list[float]]] = deque()
         self._settled = array("d")
@@ -39,8 +38,7 @@ class Ledger:
             # A miss widens nine times as much as a hit narrows, so the width rests only at 90%, whatever the
             # errors' distribution. Outcomes come a horizon late, so a faster pace would overshoot.
             pace = 0.6 / (10 + self._horizon_s / cadence_s)
-            self.stretch += pace * (1 - covered - _MISS_RATE)
-            self.stretch = math.copysign(min(abs(self.stretch), _MAX_STRETCH), self.stretch)
+            self.stretch = _bounded(self.stretch + pace * (1 - covered - _MISS_RATE))
             if self._horizon_s >= earliest_s:  # or the rows are too far apart to test this horizon
                 self._settled.extend((actual_hz, covered, *predicted_hz))
 
@@ -64,3 +62,7 @@ class Ledger:
             )
             for model, predicted in zip(MODELS, predicted_hz, strict=True)
         ]
+
+
+def _bounded(stretch: float) -> float:
+    return max(-_MAX_STRETCH, min(_MAX_STRETCH, stretch))

@@ -7,7 +7,7 @@ import numpy as np
 
 from edge.errors import ModewatchError
 from edge.memory import Memory
-from edge.models.ensemble import FORMAT, MODELS, Ensemble, Predictor
+from edge.models.ensemble import FORMAT, MODELS, STEPS, Ensemble, Predictor
 from edge.models.ensemble_data import MIN_HORIZONS, MIN_PAIRS, MODE, servable
 from edge.records import Forecast
 from edge.stages.forecast.history import History
@@ -34,7 +34,7 @@ class Outlook:
             progress = memory.load(f"forecast/progress/{mode}", _Progress) or _Progress()
         except ModewatchError:
             progress = _Progress()  # it is soon learned again
-        self._tried_s = progress.tried_s
+        self._tried_s = min(history.end_s, progress.tried_s)  # the clock may have been put back
         self.ledgers = {h: Ledger(h, progress.stretches.get(h, 0.0)) for h in horizons_s}
         try:
             model = memory.load(f"forecast/model/{mode}", Ensemble)
@@ -58,8 +58,8 @@ class Outlook:
                 ledger.settle(time_s, frequency_hz, self._predictor.model.cadence_s)
 
     def forecast(self, time_s: float, recent: np.ndarray, scored: bool) -> None:
-        """Look ahead from the row at `time_s`. `recent` is the description up to it, (STEPS, series × COLUMNS)."""
-        if not self._predictor or not self._rows:
+        """Look ahead from the row at `time_s`, given the description up to it: (STEPS, series × COLUMNS)."""
+        if not self._predictor or self._rows < STEPS:
             return
         model, picked = self._predictor.model, recent[:, self._columns]
         level_hz, scatter_hz = picked[-1, :2].tolist()
@@ -100,7 +100,7 @@ class Outlook:
         ]
 
     def ripeness(self, retrain_s: float) -> float:
-        """How far it is towards its next training: due at 1. A young model is retrained as its history doubles."""
+        """How near its next training is: due at 1. A young model is retrained as its history doubles."""
         if not self._predictor:
             return 0.0
         return (self._seen_s - self._tried_s) / min(retrain_s, max(self._tried_s - self._first_s, 1.0))
