@@ -111,12 +111,12 @@ def _decimate(
             out[j, c] = total
         for i in range(kept):
             history[c, i] = joined[count + i]
-    first, second = levels[0], levels[1]
+    first, second, gain = levels[0], levels[1], (1 - smoothing / 2) ** 2
     for j in range(len(out)):
         for c in range(channels):
             once = out[j, c] - first[c]
             twice = once - second[c]
             first[c] += smoothing * once
             second[c] += smoothing * twice
-            out[j, c] = twice if abs(twice) > 1e-18 else 0.0  # a dead channel would decay to slow subnormals
+            out[j, c] = gain * twice if abs(twice) > 1e-18 else 0.0  # a dead channel would decay to slow subnormals
     return out

@@ -38,7 +38,7 @@ def test_a_short_file_is_enough_and_its_paths_are_its_own(tmp_path, ending, enco
         ("window", "windwo", "`tracking.windwo`. Did you mean `window`"),
         ("modes_hz", "modes", "Did you mean `modes_hz`"),
         ("[mqtt]", "[MQTT]", "Did you mean `mqtt`"),
-        ("port =", "prot =", "`device.prot`. Did you mean `port`"),
+        ("port =", "prt =", "`device.prt`. Did you mean `port`"),
         ("[mqtt]\n", "", r"It belongs under \[mqtt\]"),
         ("[[device]]", "[device]", "double brackets"),
         ('"2min"', "120", "tracking.window: '120' is not a duration"),

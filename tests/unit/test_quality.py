@@ -23,7 +23,7 @@ FAULTS = [
 ]
 
 
-@pytest.mark.parametrize("start", [0, 15_000])
+@pytest.mark.parametrize("start", [0, 14_000])
 @pytest.mark.parametrize(("cause", "spoil"), FAULTS)
 def test_a_faulty_channel_raises_one_sensor_alarm_and_shifts_no_frequency(cause, spoil, start):
     samples = SAMPLES.copy()

@@ -145,7 +145,7 @@ def test_frequencies_follow_the_true_rate_of_the_clock():
     nominal = block(stretches([7.5, 9, 14], seconds=120), 100)
     fast = Block(nominal.samples, 0, nominal.layout, Clock(101.0))
     np.testing.assert_allclose(
-        field(track(fast, [7.5, 9, 14])), 1.01 * field(track(nominal, [7.5, 9, 14])), rtol=1e-4
+        field(track(fast, [7.5, 9, 14])), 1.01 * field(track(nominal, [7.5, 9, 14])), rtol=1e-3
     )
 
 

@@ -58,6 +58,7 @@ class Follower(msgspec.Struct, dict=True):
                 sighting.clusters.append([owners[guess] for guess in cluster])
         low_hz = min(track.frequency_hz for track in self.tracks) * math.exp(-FAR_BELOW)
         high_hz = max(track.frequency_hz for track in self.tracks) * math.exp(FAR_ABOVE)
+        whole = spectrum.values.copy() if any(track.windows < YOUNG for track in self.tracks) else None
         sighting.lines = remove_lines(
             spectrum, low_hz, 1.1 * high_hz, lambda hz: self._may_be_mode(hz, spectrum)
         )
@@ -77,6 +78,8 @@ class Follower(msgspec.Struct, dict=True):
                         sighting.found[track] = peak
         if len(sighting.found) < len(self.tracks) or any(t.windows < YOUNG for t in self.tracks):
             self._search(sighting, peaks, low_hz, high_hz)
+        if whole is not None and any(peak.damping == 0 for peak in sighting.found.values()):
+            spectrum.values[:] = whole  # a line turned out to be a named mode
         return sighting
 
     def learn(self, sighting: Sighting) -> None:
@@ -87,6 +90,8 @@ class Follower(msgspec.Struct, dict=True):
             bystander.frequency_hz *= math.prod(shifts) ** (1 / len(shifts))
         for track, peak in sighting.found.items():
             track.learn(peak, sighting.live, None if track in sighting.afresh else sighting.guesses[track])
+            if not any(track in cluster for cluster in sighting.clusters):
+                track.stood_alone()
         pools, self._pools = self._pools, {}
         for cluster in sighting.clusters:
             key = (sighting.live.tobytes(), *sorted(map(id, cluster)))

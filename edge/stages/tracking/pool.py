@@ -7,9 +7,10 @@ import numpy as np
 from edge.dsp.cluster import Band
 from edge.dsp.resonance import Resonance, mac
 from edge.dsp.spectrum import Spectrum
-from edge.stages.tracking.track import Channels, Track
+from edge.stages.tracking.track import WELL_APART, Channels, Track
 
-_MEMORY = 60  # windows
+_MEMORY = 40  # windows
+_FORGETTING = 0.99  # of a shape's certainty, each window, so that in the end a pool always has its say
 
 
 class Pool:
@@ -23,30 +24,33 @@ class Pool:
 
     def add(self, tracks: Sequence[Track], spectrum: Spectrum, live: Channels) -> None:
         """Take in a window, and from time to time renew the tracks' shapes."""
+        centre_hz = (min(t.frequency_hz for t in tracks) + max(t.frequency_hz for t in tracks)) / 2
+        width_hz = centre_hz * sum(t.damping for t in tracks) / len(tracks) + 0.5 / spectrum.duration_s
+        moves_hz = {track: track.sought_hz - centre_hz - self._offsets_hz.get(track, 0.0) for track in tracks}
+        if max(map(abs, moves_hz.values())) > 0.8 * width_hz:
+            self._windows = 0  # modes that draw together or apart would smear the pool
         self._windows += 1
         rate = 1 / min(self._windows, _MEMORY)
-        centre_hz = (min(t.frequency_hz for t in tracks) + max(t.frequency_hz for t in tracks)) / 2
         self._lagged += rate * (self._band.correlations(spectrum, centre_hz) - self._lagged)
-        # The poles are in the order that the tracks had over these same windows, not the last one alone.
-        for track in tracks:
-            offset_hz = self._offsets_hz.get(track, 0.0)
-            self._offsets_hz[track] = offset_hz + rate * (track.sought_hz - centre_hz - offset_hz)
-        tracks = sorted(tracks, key=self._offsets_hz.__getitem__)
-        # A young pool, as after a restart, knows less than an old track does.
-        age = min(track.windows for track in tracks)
-        if self._windows < min(age / 2, 15) or (self._windows > 8 and self._windows % 4):
+        for track, move_hz in moves_hz.items():
+            self._offsets_hz[track] = self._offsets_hz.get(track, 0.0) + rate * move_hz
+            track.certainty *= _FORGETTING
+        if self._windows <= 8 or self._windows % 8 == 0:
+            self._renew(sorted(tracks, key=self._offsets_hz.__getitem__), centre_hz, width_hz, live)
+
+    def _renew(self, tracks: list[Track], centre_hz: float, width_hz: float, live: Channels) -> None:
+        offsets_hz = np.array([self._offsets_hz[track] for track in tracks])
+        # Modes at one frequency cannot be parted, so through a crossing the tracks keep the shapes they have.
+        apart = min(WELL_APART, float(np.diff(offsets_hz).min()) / width_hz)
+        certainty = min(self._windows, _MEMORY) * apart**2
+        if certainty < min(track.certainty for track in tracks):
             return
         modes = self._band.modes(self._lagged, centre_hz, len(tracks))
-        if not modes:
+        if not modes or np.abs([mode.frequency_hz for mode in modes] - offsets_hz - centre_hz).max() > 2 * width_hz:
             return
-        widths_hz = [mode.width_hz(spectrum.duration_s) for mode in modes]
-        resolved = np.diff([mode.frequency_hz for mode in modes]).min() > 0.7 * np.mean(widths_hz)
-        for track, mode, width_hz in zip(tracks, modes, widths_hz, strict=True):
+        if np.diff([mode.frequency_hz for mode in modes]).min() < 0.5 * width_hz:
+            return
+        for track, mode in zip(tracks, modes, strict=True):
             guess = track.guess(live)
-            resolved &= (
-                abs(mode.frequency_hz - centre_hz - self._offsets_hz[track])
-                < 2 * width_hz + 0.005 * centre_hz
-            )
-            resolved &= guess is not None and (age < 15 or mac(guess.shape, mode.shape) > 0.6)
-        for track, mode in zip(tracks, modes, strict=True) if resolved else ():
-            track.reshape(mode.shape, live)
+            if guess and (track.certainty < 30 or mac(guess.shape, mode.shape) > 0.6) and certainty >= track.certainty:
+                track.reshape(mode.shape, live, certainty)

@@ -12,6 +12,8 @@ Channels = NDArray[np.intp]
 
 YOUNG = 3
 """A mode seen in fewer windows is still known by its frequency alone: one window can mix close shapes up."""
+WELL_APART = 4.0
+"""Half-widths between two modes beyond which their shapes are no easier to part."""
 _MEMORY = 20  # windows over which shape, damping and level are averaged
 _SLOPE_MEMORY = 100
 _REFERENCE_WINDOWS = 30
@@ -32,6 +34,8 @@ class Track(msgspec.Struct, eq=False):
     """How far from `frequency_hz`, as a share of it, the mode is first looked for."""
     windows: int = 0
     reference_windows: int = 0
+    certainty: float = 0.0
+    """How well `shape` is parted from its neighbours': windows, times the square of the half-widths between."""
     damping: float = 0.01
     log_height: float = 0.0
     evidence: float = 0.0
@@ -70,7 +74,7 @@ class Track(msgspec.Struct, eq=False):
         """Take in a window's measurement, which was made from `guess`."""
         if 0 < self.windows < YOUNG and (match(self.shape, found.shape, live) or 1) < 0.5:
             self.shape[:] = self.reference[:] = np.nan
-            self.windows = self.reference_windows = 0
+            self.certainty = self.windows = self.reference_windows = 0
         self.windows += 1
         rate = 1 / min(self.windows, _MEMORY)
         self.frequency_hz = found.frequency_hz
@@ -94,8 +98,14 @@ class Track(msgspec.Struct, eq=False):
         self.slope_weight = self.slope_weight * (1 - 1 / _SLOPE_MEMORY) + weight
         self.slope = min(8.0, max(-8.0, self.slope + surprise * weight / self.slope_weight))
 
-    def reshape(self, shape: Shape, live: Channels) -> None:
+    def stood_alone(self) -> None:
+        """Note a window in which no neighbour overlapped it."""
+        if self.windows > 1:
+            self.certainty += WELL_APART**2 - self.certainty / _MEMORY
+
+    def reshape(self, shape: Shape, live: Channels, certainty: float) -> None:
         """Take a better shape than single windows give."""
+        self.certainty = certainty
         _blend(self.shape, shape, live, 1.0)
         if self.reference_windows < _REFERENCE_WINDOWS:
             _blend(self.reference, shape, live, 1.0)
