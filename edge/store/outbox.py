@@ -19,8 +19,11 @@ class Notice(Record, frozen=True, kw_only=True):
     """Stands for the records from `first_seq` to `last_seq`, which will not be sent."""
 
     first_seq: int
+    """The first number that it stands for."""
     last_seq: int
+    """The last, which is also its own `seq`."""
     reason: Reason
+    """Over the broker's size limit; thinned unsent; unreadable on the disk; or made with no `[mqtt]` table."""
 
 
 class Letter(NamedTuple):
