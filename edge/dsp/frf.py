@@ -17,6 +17,7 @@ Mask = NDArray[np.bool_]
 
 ROWS_PER_UNKNOWN = 6
 RIDGE = 1e-11  # keeps the equations solvable when one input repeats another
+_CAUTION = 1.5  # real errors come in bursts, which a filter fits more readily than white noise
 _BLOCK = 1 << 14
 
 
@@ -92,8 +93,12 @@ def fit_filter(inputs: Array, target: Array, max_ahead: int, unknowns: int) -> t
     cross = correlate(wanted[:, None], inputs, span).ravel()[order]
     gains = linalg.solve_triangular(factor, cross, lower=True, check_finite=False)
 
-    noise = max(wanted @ wanted - gains @ gains, 0.0) / max(int(use.sum()) - len(gains), 1)
-    gains = _shrunk(gains, noise, count)
+    explained = float(gains @ gains)
+    unexplained = max(float(wanted @ wanted) - explained, 0.0)
+    gains *= _shares(gains, unexplained / max(int(use.sum()) - len(gains), 1), count)
+    # Drift and knocks pass for signal in that test. So the worse the fit, the more its far lags fade out.
+    fade = min(10 * unexplained / (explained or 1.0), 1.0)
+    gains *= 1 - fade * np.clip(1.25 * np.arange(len(gains)) / len(gains) - 0.25, 0, 1)
     taps = np.zeros(span * count)
     taps[order] = linalg.solve_triangular(factor, gains, lower=True, trans="T", check_finite=False)
     kept = lags[: np.flatnonzero(gains).max(initial=0) // count + 1]
@@ -110,15 +115,15 @@ def _reordered(upper: Array, order: NDArray[np.intp]) -> Array:
     return upper
 
 
-def _shrunk(gains: Array, noise: float, count: int) -> Array:
-    """James-Stein shrinkage of ever longer groups of lags: one that explains only noise is dropped."""
+def _shares(gains: Array, noise: float, count: int) -> Array:
+    """James-Stein factors for ever longer groups of lags. They reach 0 where only noise is left to fit."""
     edges = [0]
     while edges[-1] < len(gains):
         edges.append(edges[-1] + max(edges[-1] // 2, 32) // count * count + count)
-    result = np.zeros_like(gains)
+    shares = np.zeros_like(gains)
     for start, stop in pairwise(edges):
         group = gains[start:stop]
-        chance = noise * (len(group) + 2 * np.sqrt(2 * len(group)))
-        if group @ group > chance:
-            result[start:stop] = group * (1 - noise * len(group) / (group @ group))
-    return result
+        by_chance = _CAUTION * noise * len(group)
+        if group @ group > by_chance + 2 * noise * np.sqrt(2 * len(group)):
+            shares[start:stop] = 1 - by_chance / (group @ group)
+    return np.maximum.accumulate(shares[::-1])[::-1]

@@ -5,11 +5,12 @@ nearly cancel, so a zero or a repeated value there would throw it far off.
 """
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import linalg
 
 from edge.dsp.frf import ROWS_PER_UNKNOWN, Array, Mask, window_products
 
-MAX_ORDER = 24
+_MAX_ORDER = 100
 _MAX_UNKNOWNS = 400
 _FLOOR = 1e-7  # of the variance: keeps the equations well conditioned on band-limited data
 _MARGIN = 128
@@ -21,43 +22,46 @@ def near(rows: Mask, before: int, after: int) -> Mask:
     return total[before + after + 1 :] > total[: len(rows)]
 
 
-def fit_precision(samples: Array) -> Array:
-    """The inverse covariance of a vector autoregression, by lag: (order + 1, channels, channels).
+def fit_whitener(samples: Array, max_order: int) -> NDArray[np.float32]:
+    """A vector autoregression, as the filter (order + 1, channels, channels) that leaves white noise.
 
     `samples` is (samples, channels), z-scored, with NaN in the holes.
     """
     count = samples.shape[1]
     missing = np.isnan(samples).any(axis=1)
-    for order in range(min(MAX_ORDER, _MAX_UNKNOWNS // count), -1, -1):
+    order = min(max_order, _MAX_ORDER, _MAX_UNKNOWNS // count)
+    while True:
         use = ~near(missing, 0, order)[: len(samples) - order]
-        if use.sum() >= ROWS_PER_UNKNOWN * (order + 1) * count:
+        if order == 0 or use.sum() >= ROWS_PER_UNKNOWN * (order + 1) * count:
             break
+        order = order * 3 // 4
     upper = window_products(np.nan_to_num(samples), use, order + 1) / max(int(use.sum()), 1)
     factor = linalg.cholesky(upper + _FLOOR * np.eye(len(upper)))
-    # The last columns of the inverse factor turn a window into its newest row's white innovations.
-    whiten = linalg.solve_triangular(factor, np.eye(len(upper))[:, -count:]).reshape(order + 1, count, count)
-    return np.array(
-        [np.einsum("kic,kjc->ij", whiten[: order + 1 - lag], whiten[lag:]) for lag in range(order + 1)]
-    )
+    # The last columns of the inverse factor turn a window into its newest row's innovations.
+    whitener = linalg.solve_triangular(factor, np.eye(len(upper))[:, -count:])
+    return whitener.reshape(order + 1, count, count).astype(np.float32)
 
 
-def extend(samples: Array, precision: Array, count: int) -> Array:
+def extend(samples: Array, whitener: np.ndarray, count: int) -> Array:
     """The `count` rows after the last of `samples`, which is finite."""
-    known = samples[-len(precision) :]
-    unknown = np.full((count + _MARGIN, samples.shape[1]), np.nan)
-    return _solved(np.concatenate([known, unknown]), precision)[len(known) :][:count]
+    order = len(whitener) - 1
+    step = -whitener[:-1].reshape(-1, samples.shape[1]) @ np.linalg.inv(whitener[-1].astype(float))
+    known = samples[max(len(samples) - order, 0) :]
+    rows = np.pad(known, ((order - len(known), count), (0, 0)))
+    for row in range(count):
+        rows[order + row] = rows[row : order + row].ravel() @ step
+    return rows[order:]
 
 
-def extend_back(samples: Array, precision: Array, count: int) -> Array:
-    """The `count` rows before the first of `samples`, which is finite."""
-    return extend(samples[::-1], precision.transpose(0, 2, 1), count)[::-1]
-
-
-def fill(samples: Array, precision: Array) -> Array:
+def fill(samples: Array, whitener: np.ndarray) -> Array:
     """`samples` with a value in place of every NaN. Deep inside a gap, that is the mean."""
     missing = np.isnan(samples)
     if not missing.any():
         return samples
+    taps = whitener.astype(float)
+    precision = np.array(
+        [np.einsum("kic,kjc->ij", taps[: len(taps) - lag], taps[lag:]) for lag in range(len(taps))]
+    )
     padded = np.pad(samples, ((_MARGIN, _MARGIN), (0, 0)), constant_values=np.nan)
     padded[~near(~np.isnan(padded).all(axis=1), _MARGIN, _MARGIN)] = 0
     result = padded[_MARGIN:-_MARGIN].copy()
@@ -70,7 +74,7 @@ def fill(samples: Array, precision: Array) -> Array:
 
 
 def _solved(samples: Array, precision: Array) -> Array:
-    """Sets the NaNs so that the innovations are least. Rows outside `samples` count as zero."""
+    """Sets the NaNs so that the innovations are least. `precision` is the inverse covariance, by lag."""
     rows, columns = np.nonzero(np.isnan(samples))
     result = np.nan_to_num(samples)
     pull = result @ precision[0]

@@ -94,7 +94,9 @@ def fit_subsequences(
 
     training = examples(0, split, steps // 4, _MAX_EXAMPLE_STEPS)
     validation = examples(min(split, len(target) - steps), len(target), steps // 2, _MAX_EXAMPLE_STEPS // 8)
-    recipe = Recipe(units=32, epochs=_EPOCHS, batch=16, final_rate=0.02, patience=_EPOCHS // 3)
+    recipe = Recipe(
+        units=32, epochs=_EPOCHS, batch=16, final_rate=0.02, patience=_EPOCHS // 3, weight_decay=0.3
+    )
     return Subsequences(write(train(training, recipe, validation), steps), steps, mixing, ahead, scale)
 
 

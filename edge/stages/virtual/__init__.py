@@ -31,7 +31,7 @@ _TROUBLE = "virtual/learning"
 
 
 class Twins:
-    """Learns the twins with each baseline, watches their errors, and has them stand in for failed channels."""
+    """Learns twins with each baseline, watches their errors, and lets them stand in for failed channels."""
 
     def __init__(self, config: VirtualConfig, memory: Memory, submit: Submit) -> None:
         self._config, self._memory, self._submit = config, memory, submit

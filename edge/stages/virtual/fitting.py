@@ -50,10 +50,11 @@ def fit_sensors(
     usable = np.flatnonzero(np.isfinite(wanted))
     _require_enough(len(usable), f"Channel {name} and its inputs have values together at", layout)
     split = int(usable[round(len(usable) * (1 - VALIDATION_SHARE))])
-    blank = replace(blank, precision=holes.fit_precision(seen))
-    seen = holes.fill(seen, blank.precision)
-
     delay = round(delay_s * layout.rate_hz)
+    forwards, backwards = holes.fit_whitener(seen, delay), holes.fit_whitener(seen[::-1], delay)
+    blank = replace(blank, forwards=forwards, backwards=backwards)
+    seen = holes.fill(seen, forwards)
+
     period = _main_period(wanted[:split])
     network_ahead = min(delay // 4, 16)
 
@@ -98,10 +99,11 @@ def choose(errors: Sequence[Array]) -> int:
     """The first, and so simplest, of the models whose validation `errors` tie with the least."""
     sizes = [_rms(error) for error in errors]
     for index, error in enumerate(errors):
-        # An error that drifts holds few independent values, and another model can beat it by luck.
+        # An error that drifts holds few independent values, and another model can beat it by luck:
+        # by about 1/√n of n such values, and by anything at all when they are only a handful.
         power = np.abs(np.fft.fft(np.nan_to_num(error))) ** 2
         luck = np.sqrt(power @ power) / power.sum() if power.any() else 0.0
-        if min(sizes) >= sizes[index] * (1 - max(TIE, luck)):
+        if min(sizes) >= sizes[index] * (1 - max(TIE, luck * (1 + 4 * luck))):
             return index
     raise AssertionError("the least error ties with itself")
 
@@ -134,10 +136,10 @@ def _blank_sensor(
             f"There is no channel to predict channel {name} from. "
             "Use a recording with at least one more that is neither constant nor missing."
         )
-    taps = np.zeros((1, len(kept) - 1))
+    taps, white = np.zeros((1, len(kept) - 1)), np.eye(len(kept) - 1)[None]
     return Sensor(
         model="frf", target=target, inputs=kept[1:], means=means, scales=scales,
-        precision=np.eye(len(kept) - 1)[None], taps=taps, ahead=0,
+        forwards=white, backwards=white, taps=taps, ahead=0,
     )  # fmt: skip
 
 

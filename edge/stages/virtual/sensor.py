@@ -21,8 +21,9 @@ class Sensor(msgspec.Struct, frozen=True, kw_only=True):
     means: np.ndarray
     scales: np.ndarray
     """Both have a value for every column of the stream."""
-    precision: np.ndarray
-    """Of the z-scored inputs, for `edge.dsp.holes`."""
+    forwards: np.ndarray
+    backwards: np.ndarray
+    """Autoregressions of the z-scored inputs, which carry them past the two ends of a stretch."""
     taps: np.ndarray
     ahead: int
     network: Subsequences | None = None
@@ -57,19 +58,19 @@ class Predictor:
 
     def push(self, inputs: Array) -> Array:
         """The next predictions, in the target's units, from finite `Sensor.standardised` inputs."""
-        self._last = np.concatenate([self._last, inputs])[-len(self._sensor.precision) :]
+        self._last = np.concatenate([self._last, inputs])[-len(self._sensor.forwards) :]
         return self._advance(inputs, last=False)
 
     def finish(self) -> Array:
         """The predictions that were waiting for later samples. At least one must have been pushed."""
-        return self._advance(holes.extend(self._last, self._sensor.precision, self._sensor.delay), last=True)
+        return self._advance(holes.extend(self._last, self._sensor.forwards, self._sensor.delay), last=True)
 
     def _advance(self, inputs: Array, last: bool) -> Array:
         sensor = self._sensor
         behind = len(sensor.taps) - 1 - sensor.ahead
         rows = np.concatenate([self._rows, inputs])
-        if not self._started and (last or len(rows) >= len(sensor.precision)):
-            rows = np.concatenate([holes.extend_back(rows, sensor.precision, behind), rows])
+        if not self._started and (last or len(rows) >= len(sensor.backwards)):
+            rows = np.concatenate([holes.extend(rows[::-1], sensor.backwards, behind)[::-1], rows])
             self._started = True
         if not self._started or len(rows) < len(sensor.taps):
             self._rows = rows

@@ -46,7 +46,7 @@ def study(
         warn(f"Missing input values were estimated from their neighbours: {filled:,} in all.")
     if blind.any():
         warn(f"{blind.sum():,} samples have no prediction, because every input is missing there.")
-    inputs = holes.fill(inputs, fit.chosen.precision)
+    inputs = holes.fill(inputs, fit.chosen.forwards)
     scored = np.isfinite(samples[:, target]) & ~blind
     scored[:split] = False
 
@@ -74,11 +74,11 @@ def _doubts(fit: Fit, scores: list[Score], name: str) -> list[str]:
     if explained >= WEAK:
         return []
     doubt = f"This is a weak prediction: it explains {explained:.0%} of channel {name}."
-    if fit.explained >= WEAK:
-        return [f"{doubt} The structure, the load or a sensor may have changed after the part fitted on."]
-    if fit.explained_fast > 2 * fit.explained:
+    if fit.explained_fast >= WEAK > fit.explained:
         return [
             f"{doubt} It explains {fit.explained_fast:.0%} of the fast vibration, so much of the error is "
             "slow drift that the other channels do not share. High-pass filter the recording first."
         ]
+    if fit.explained >= WEAK:
+        return [f"{doubt} A sensor may drift, or the load or the structure changed after the part fitted on."]
     return [f"{doubt} Add channels that lie nearer to it."]

@@ -26,7 +26,8 @@ class Suspects:
         self._config, self._memory, self._latch = config, memory, latch
         self._names = names = learned.layout.channels
         self._watch = watch_for(learned.healthy, learned.layout.clocks)
-        self._period = max(LOOK, round(config.persistence * learned.layout.rate_hz / LOOKS))
+        self._rate_hz = learned.layout.rate_hz
+        self._period = max(LOOK, round(config.persistence * self._rate_hz / LOOKS))
         self._samples = np.empty((LOOK, len(names)), np.float32)
         self._start, self._filled = -1, 0
         self.named = frozenset(at for at, name in enumerate(names) if f"twin/{name}" in latch.standing)
@@ -79,13 +80,14 @@ class Suspects:
         return alarms
 
     def _raise(self, channel: int, look: Look, time_ms: int) -> list[Alarm]:
-        name, lasted_s = self._names[channel], self._config.persistence
+        name, lasted_s = self._names[channel], LOOKS * self._period / self._rate_hz
         self._memory.save(LEVELS_KEY, self._levels)
         message = (
-            f"Channel {name} has disagreed with its virtual twin for {format_duration(lasted_s)} or more: the "
-            f"error is {look.errors[channel]:.0%} of the signal, {look.ratios[channel]:.1f} times what is usual, "
-            "while the other channels agree with each other. Its sensor may be loose, turned or wrongly "
-            "scaled, or the structure may have changed near it. Inspect the mounting and the members around it."
+            f"Channel {name} has disagreed with its virtual twin for about {format_duration(lasted_s)}, "
+            f"while the other channels agree with each other. The error is {look.errors[channel]:.0%} of "
+            f"the signal, {look.ratios[channel]:.1f} times the usual. The sensor may be loose, turned or "
+            "wrongly scaled, or the structure may have changed near it. Inspect the mounting and the "
+            "members around it."
         )
         return self._latch.set(
             Alarm(
