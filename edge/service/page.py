@@ -2,14 +2,13 @@
 
 import time
 from collections.abc import Callable
-from importlib import import_module
-from importlib.util import find_spec
-from typing import Any, Self
+from typing import Self
 
 import structlog
 
 from edge.config import Config
 from edge.records.snapshot import Snapshot
+from edge.web.server import PageServer
 
 _RETRY_S = 30.0
 
@@ -19,7 +18,7 @@ log = structlog.get_logger()
 class Page:
     def __init__(self, config: Config, snapshot: Callable[[], Snapshot]) -> None:
         self._config, self._snapshot = config, snapshot
-        self._server: Any = None
+        self._server: PageServer | None = None
         self._retry_s = 0.0
         self.url: str | None = None
         self.error: str | None = None
@@ -33,15 +32,14 @@ class Page:
             self._server.stop()
 
     def keep_up(self) -> None:
-        """Start the server if it should be running and is not. It tries only now and then."""
+        """Call it every turn. A server that could not start is tried again now and then."""
         web = self._config.web
+        if self._server:
+            self._server.follow()
         if self._server or not web.enabled or time.monotonic() < self._retry_s:
             return
-        if not find_spec("edge.web.server"):
-            self.error = "Not served: this build has no page."
-            return
         try:
-            self._server = import_module("edge.web.server").PageServer(self._config, self._snapshot)
+            self._server = PageServer(self._config, self._snapshot)
         except OSError as error:
             first = self.error is None
             self.error = (
