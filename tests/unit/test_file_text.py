@@ -6,6 +6,8 @@ from datetime import UTC, datetime, timedelta
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from edge.errors import InputError
 from edge.sources.table import read_table
@@ -107,6 +109,7 @@ MOMENTS = [START + timedelta(milliseconds=5 * row) for row in range(400)]
         ("time", lambda moment: f"{moment:%d-%b-%Y %H:%M:%S.%f}"),
         ("time", lambda moment: f'"{moment:%B %d, %Y %H:%M:%S,%f}"'),
         ("time", lambda moment: f"{moment:%Y%m%dT%H%M%S.%f}"),
+        ("time", lambda moment: f"{moment:%Y%m%d%H%M%S.%f}"),
         ("date,time", lambda moment: f"{moment:%d/%m/%Y,%H:%M:%S.%f}"),
         ("timestamp", lambda moment: f"{moment.timestamp():.3f}"),
         ("timestamp", lambda moment: round(moment.timestamp() * 1e3)),
@@ -119,6 +122,45 @@ def test_dates_give_the_rate_and_the_start(tmp_path, header, spell):
     assert (result.channels, result.gaps, result.warnings) == (("a", "b", "c"), [], [])
     assert result.rate_hz == pytest.approx(200, rel=1e-5)
     assert result.start_ms == START.timestamp() * 1000
+
+
+@pytest.mark.parametrize(
+    ("header", "spell"),
+    [
+        ("year,month,day,hour,minute,second", lambda moment: f"{moment:%Y,%m,%d,%H,%M,%S.%f}"),
+        ("time,ms", lambda moment: f"{moment:%Y-%m-%d %H:%M:%S},{moment.microsecond // 1000}"),
+        ("secs,nsecs", lambda moment: f"{int(moment.timestamp())},{moment.microsecond * 1000}"),
+        ("time", lambda moment: f"0 days {moment - START}"),
+    ],
+)
+def test_a_time_in_pieces_is_one_time(tmp_path, header, spell):
+    result = read(write_csv(tmp_path / "a.csv", f"{header},a,b,c", map(spell, MOMENTS), SAMPLES))
+    assert (result.rate_hz, result.channels, result.gaps, result.warnings) == (200, ("a", "b", "c"), [], [])
+
+
+def test_dates_that_a_spreadsheet_cut_to_minutes_need_the_rate(tmp_path):
+    path = write_csv(tmp_path / "a.csv", "time,a,b,c", (f"{at:%d/%m/%Y %H:%M}" for at in MOMENTS), SAMPLES)
+    with pytest.raises(InputError, match="too seldom"):
+        read(path)
+    assert read(path, rate_hz=200).samples.shape == (400, 3)
+
+
+@pytest.mark.parametrize("labels", ["xyz", "012"])
+def test_a_row_for_each_sensor_in_turn_is_not_taken_for_one_fast_channel(tmp_path, labels):
+    stamps = (f"{row // 3 / 100},{labels[row % 3]}" for row in range(400))
+    with pytest.raises(InputError, match="a column for each"):
+        read(write_csv(tmp_path / "a.csv", "time,sensor,value", stamps, SAMPLES[:, :1]))
+
+
+@given(
+    st.lists(st.floats(-1e300, 1e300).filter(lambda value: abs(value) > 1e-280), min_size=1, max_size=30),
+    st.sampled_from(["{!r}", "{:+.6E}", "{:.3f}", '"{:.17g}"', " {:.25e} "]),
+)
+def test_numbers_are_read_as_python_reads_them(tmp_path_factory, values, form):
+    cells = ["0.25", *(form.format(value) for value in values)]
+    text = "time_s,f\n" + "".join(f"{row},{cell}\n" for row, cell in enumerate(cells))
+    found = read_table(saved(tmp_path_factory.mktemp("numbers"), text)).columns["f"]
+    np.testing.assert_allclose(found, [float(cell.strip('"')) for cell in cells], rtol=1e-15)
 
 
 def test_an_ambiguous_date_in_a_recording_gets_a_warning(tmp_path):
@@ -203,7 +245,8 @@ def test_a_bad_cell_far_into_a_file_is_named_by_its_line(tmp_path):
 
 def test_labview_segments_make_one_recording(tmp_path):
     def segment(rows):
-        head = "\t\nChannels\t1\t\nY_Unit_Label\tg\t\nDelta_X\t0,010000\t\n***End_of_Header***\t\t\nX_Value\ta\tComment\n"
+        head = "\t\nChannels\t1\t\nY_Unit_Label\tg\t\nDelta_X\t0,010000\t\n"
+        head += "***End_of_Header***\t\t\nX_Value\ta\tComment\n"
         return head + "".join(f"\t{value:.5f}\n".replace(".", ",") for value in rows)
 
     text = "LabVIEW Measurement\t\n***End_of_Header***\t\n" + "".join(

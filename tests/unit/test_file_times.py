@@ -173,7 +173,7 @@ def test_a_counter_shows_lost_rows_and_may_wrap(tmp_path):
 @pytest.mark.parametrize("header", ["time,a,b,c", ""])
 def test_times_in_no_stated_unit_are_not_guessed_at(tmp_path, header):
     path = write_csv(tmp_path / "a.csv", header, 5 * np.arange(500), noise(500))
-    with pytest.raises(InputError, match="Milliseconds would make 200 Hz.*--rate"):
+    with pytest.raises(InputError, match=r"Milliseconds would make 200 Hz.*--rate"):
         read(path)
     assert read(path, rate_hz=200).samples.shape == (500, 3)
 

@@ -19,15 +19,17 @@ SPREADSHEET_EPOCH_S = -2_209_161_600.0  # 1899-12-30
 
 _TIME = re.compile(r"time|stamp|epoch|elapsed|zeit|tiempo|^temps$|^tempo$|^date|^x_value|时间|время", re.I)
 _COUNTER = re.compile(
-    r"(sample|row|record|packet|frame|seq(uence)?|scan)?[ _]?(s|index|idx|id|n[or]?\.?|num(ber)?|count(er)?|#)?"
-    r"|unnamed: 0|[ik]",
+    r"(sample|row|record|packet|frame|seq(uence)?|scan)?[ _]?"
+    r"(s|index|idx|id|n[or]?\.?|num(ber)?|count(er)?|#)?|unnamed: 0|[ik]",
     re.I,
 )
 _CALENDAR = re.compile(r"(year|month|day|hour|minute|second)s?", re.I)
 _HOUSEKEEPING = re.compile(
-    r"(?<![a-z])(temp(erat[a-z]*)?|humid[a-z]*|batt(ery)?|(lat|long)itude)(?![a-z])", re.I
+    r"(?<![a-z])(temp(erat[a-z]*)?|humid[a-z]*|batt(ery)?|(lat|long)itude)(?![a-z])"
+    r"|^((sensor|device|node)[ _]?id|dt|delta[ _]?t|status|flags?)$",
+    re.I,
 )
-_REMARKS = re.compile(r"(comment|note|remark|marker|event)s?", re.I)
+_REMARKS = re.compile(r"(comment|note|remark|marker|event|id)s?", re.I)
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,13 @@ class TimeColumn:
     seconds: float
     offset_s: float = 0.0
     counts_rows: bool = False
+    pieces: tuple[tuple[int, float], ...] = ()
+    """For a time in several columns: each one, and the seconds in its unit."""
+
+    def stamps(self, values: np.ndarray) -> np.ndarray:
+        """The times in rows of all the file's columns, in this column's unit."""
+        terms = self.pieces or ((self.column, 1.0),)
+        return np.sum([values[:, column].astype(np.float64) * size for column, size in terms], axis=0)
 
 
 @dataclass(frozen=True)
@@ -86,7 +95,11 @@ def find_columns(part: Part, rate_hz: float | None) -> Columns:
     """Sort the columns by their names and first rows. `rate_hz` settles what a bare time column counts."""
     places, times, counters = [], {}, []
     units = [unit or split_unit(name)[1] for name, unit in zip(part.names, part.units, strict=True)]
+    spread = _spread_time(part, units)
+    taken = dict(spread.pieces) if spread else {}
     for column, (name, unit) in enumerate(zip(part.names, units, strict=True)):
+        if column in taken:
+            continue
         if part.head is None or _HOUSEKEEPING.search(name):
             places.append(column)
             continue
@@ -102,16 +115,37 @@ def find_columns(part: Part, rate_hz: float | None) -> Columns:
                 counters.append(column)
             elif steps.any() and not (name and _COUNTER.fullmatch(name)):
                 times[column] = values
-        elif not _CALENDAR.fullmatch(name) and not (len(values) == 0 and _REMARKS.fullmatch(name)):
+        elif not _CALENDAR.fullmatch(name) and (steps.any() or not _REMARKS.fullmatch(name)):
             places.append(column)
     if not places:
         raise InputError(f"{part.source} has times or counters, but no column of samples beside them.")
     rate_hz = rate_hz or part.rate_hz
-    time = _best_time(part, units, times, rate_hz) if times else None
+    time = spread or (_best_time(part, units, times, rate_hz) if times else None)
     if time is None and counters and rate_hz:
         time = TimeColumn(counters[0], 1 / rate_hz, counts_rows=True)
     names = distinct([part.names[place] or str(position) for position, place in enumerate(places)])
     return Columns(places, names, [acceleration_in(units[place]) or 1.0 for place in places], time)
+
+
+def _spread_time(part: Part, units: list[str]) -> TimeColumn | None:
+    """A time in several columns: hour, minute and second, or whole seconds and their fraction."""
+    if part.head is None or np.isnan(part.head).all():
+        return None
+    pieces = {}
+    for column, (name, unit) in enumerate(zip(part.names, units, strict=True)):
+        timely = is_time_name(name) or unit == DATE or (len(name) > 1 and seconds_in(name))
+        if timely and (seconds := seconds_in(unit) or 1.0) <= 3600:
+            pieces[seconds] = column
+    found: list[tuple[int, float]] = []
+    for seconds, column in sorted(pieces.items(), reverse=True):
+        values = np.nan_to_num(part.head[:, column])
+        if found:
+            coarser, coarser_s = found[-1]
+            whole = not (np.nan_to_num(part.head[:, coarser]) % 1).any()
+            if not (whole and values.min() >= 0 and values.max() * seconds < coarser_s):
+                return None
+        found.append((column, seconds))
+    return TimeColumn(found[0][0], 1.0, pieces=tuple(found)) if len(found) > 1 else None
 
 
 def distinct(names: list[str]) -> list[str]:
@@ -139,9 +173,10 @@ def _best_time(
         doubt = (
             f"which fits {rate_hz:g} Hz in no unit" if rate_hz else "and the file does not say in what unit"
         )
+        likely, size = ("Milli", 1e3) if step < 500 else ("Micro", 1e6) if step < 5e5 else ("Nano", 1e9)
         raise InputError(
             f"{part.source}: the times in column {label} rise by {step:.4g} a row, {doubt}. "
-            f"Milliseconds would make {1000 / step:.6g} Hz. Give the true rate with --rate, "
+            f"{likely}seconds would make {size / step:.6g} Hz. Give the true rate with --rate, "
             "or head the column with its unit, as in time_ms."
         )
     best = max(known, key=lambda time: round(float(np.mean(np.diff(times[time.column]) > 0)), 1))
@@ -152,12 +187,12 @@ def _best_time(
 
 
 def _time_unit(column: int, unit: str, values: np.ndarray, rate_hz: float | None) -> TimeColumn | None:
-    step = _typical_step(values)
-    if 20_000 < values[0] < 80_000 and step * MAX_RATE_HZ < 1 and step > 0:
+    step, middle = _typical_step(values), float(np.median(values))
+    if 20_000 < middle < 80_000 and step * MAX_RATE_HZ < 1 and step > 0:
         return TimeColumn(column, 86_400.0, SPREADSHEET_EPOCH_S)  # too fine for seconds: a spreadsheet's days
     if seconds := seconds_in(unit):
         return TimeColumn(column, seconds)
-    if (seconds := epoch_unit(values[0])) and step * seconds < 0.5:
+    if (seconds := epoch_unit(middle)) and step * seconds < 0.5:
         return TimeColumn(column, seconds)
     for seconds in (1.0, 1e-3, 1e-6, 1e-9):
         if rate_hz and 0.5 < step * seconds * rate_hz < 2:
@@ -175,7 +210,7 @@ def choose(source: str, names: list[str], wanted: Sequence[str]) -> list[int]:
     chosen = chosen or [position for position in everything if not _HOUSEKEEPING.search(names[position])]
     if len(chosen) > MAX_CHANNELS:
         raise InputError(
-            f"{source} has {len(chosen)} channels, and the limit is {MAX_CHANNELS}. Pick some with --channels."
+            f"{source} has {len(chosen)} channels, over the limit of {MAX_CHANNELS}. Pick with --channels."
         )
     return chosen or everything
 

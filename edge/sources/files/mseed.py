@@ -78,7 +78,7 @@ def _name(source_id: str) -> str:
 def _index(
     paths: list[Path], warn: Warn
 ) -> tuple[dict[tuple[str, float], np.ndarray], dict[tuple[str, float], float]]:
-    """For each channel and nominal rate: its records (records, 5) in the order of time, and its stated rate."""
+    """By channel and nominal rate: its records (records, 5) in the order of time, and its stated rate."""
     rows: defaultdict[tuple[str, float], array[int]] = defaultdict(lambda: array("q"))
     rates = {}
     for number, path in enumerate(paths):

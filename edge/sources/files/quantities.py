@@ -12,7 +12,7 @@ _SECONDS = {
         1.0: f"s sec secs second seconds sek {DATE}",
         1e-3: "ms msec millis millisecond milliseconds",
         1e-6: "us usec micros microsecond microseconds",
-        1e-9: "ns nsec nanos nanosecond nanoseconds",
+        1e-9: "ns nsec nsecs nanosec nanos nanosecond nanoseconds",
         60.0: "min mins minute minutes",
         3_600.0: "h hr hrs hour hours",
         86_400.0: "d day days",
@@ -57,6 +57,8 @@ def split_unit(header: str) -> tuple[str, str]:
     header = unicodedata.normalize("NFKC", header)
     if found := _BRACKETED.search(header):
         return header[: found.start()], found[1].removeprefix("in ")
+    if found := re.match(r"(?i)(time(?:stamp)?)[_ ]?([mun]s)(?![a-z])", header):
+        return found[1], found[2]
     for found in re.finditer(r"[_ ,/]+|(?<=[a-z])(?=[A-Z][a-z])", header):
         unit = header[found.end() :]
         if found.start() and (seconds_in(unit) or acceleration_in(unit)):

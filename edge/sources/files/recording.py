@@ -125,13 +125,14 @@ class Recording:
         chosen = self._match(part, columns)
         places = [columns.places[position] for position in chosen]
         scales = np.array([columns.scales[position] for position in chosen], np.float32)
-        everything = places == list(range(len(part.names)))
+        in_a_row = places == list(range(places[0], places[-1] + 1))
+        columns_wanted = slice(places[0], places[-1] + 1) if in_a_row else places  # a slice is no copy
 
         def chunks() -> Iterator[tuple[np.ndarray, Samples, float | None]]:
             for values, share, start_s in part.chunks():
                 self.progress = (number + share) / len(self._files)
                 with np.errstate(over="ignore", invalid="ignore"):
-                    samples = np.ascontiguousarray(values if everything else values[:, places], np.float32)
+                    samples = np.ascontiguousarray(values[:, columns_wanted], np.float32)
                     if (scales != 1).any():
                         samples = samples * scales
                 if len(samples):
@@ -143,9 +144,9 @@ class Recording:
                 yield Run(samples, rate_hz, first_s if start_s is None else start_s)
                 first_s = None
             return
-        rows = ((values[:, time.column].astype(np.float64), samples) for values, samples, _ in chunks())
+        rows = ((time.stamps(values), samples) for values, samples, _ in chunks())
         shift_s = None
-        for run in Regulariser(part.source, time, self._warn).runs(rows):
+        for run in Regulariser(part.source, time, self._given_hz or part.rate_hz, self._warn).runs(rows):
             if shift_s is None:
                 self._check_rate(part, run.rate_hz, "times")
                 shift_s = _start_s(part, columns) - _first_time_s(part, columns)
@@ -183,7 +184,8 @@ class Recording:
         if self._given_hz is None:
             return
         difference = abs(self._given_hz / rate_hz - 1)
-        facts = f"{part.source} has a rate of {rate_hz:.7g} Hz by its {evidence}, but --rate says {self._given_hz:g}."
+        facts = f"{part.source} has a rate of {rate_hz:.7g} Hz by its {evidence}, "
+        facts += f"but --rate says {self._given_hz:g}."
         if difference > RATE_TOLERANCE:
             raise InputError(f"{facts} Leave --rate out, or correct the file.")
         if difference > 1e-4:
@@ -193,8 +195,9 @@ class Recording:
 def _first_time_s(part: Part, columns: Columns) -> float:
     if columns.time is None or part.head is None:
         return 0.0
-    stamps = part.head[:, columns.time.column]
-    return float(stamps[np.isfinite(stamps)][0]) * columns.time.seconds + columns.time.offset_s
+    stamps = columns.time.stamps(part.head)
+    second = stamps[np.isfinite(stamps)][:2][-1]  # the first row may be a dummy
+    return float(second) * columns.time.seconds + columns.time.offset_s
 
 
 def _start_s(part: Part, columns: Columns) -> float:

@@ -58,7 +58,7 @@ def _stand_out(steps: np.ndarray, places: np.ndarray, step_s: float, factor: flo
 
 
 def _not_made_up(behind: np.ndarray, places: np.ndarray) -> np.ndarray:
-    """Those of `places` whose long step is no stall of the logger, after which its backlog comes in a rush."""
+    """Those of `places` whose long step is no stall of the logger, with its backlog in a rush after."""
     jumps = behind[places + 1] - behind[places]
     lasting = np.ones(len(places), bool)
     for number in np.flatnonzero(jumps > 8):
@@ -85,7 +85,7 @@ def _blurred_steps(times: np.ndarray, steps: np.ndarray) -> Steps:
     step_s = float(steps[ordinary].mean())
     if step_s <= 0:
         step_s = float(times[-1] - times[0]) / len(steps)
-    burst = len(steps) / max(1, np.count_nonzero(steps > step_s / 2))
+    burst = len(steps) / max(1, int(np.count_nonzero(steps > step_s / 2)))
     blur = 1 << int(np.ceil(np.log2(max(32, 3 * burst))))
     places = np.zeros(0, np.intp)
     for _ in range(2):  # the holes that are found sharpen the step, which finds the smaller ones

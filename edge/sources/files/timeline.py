@@ -88,7 +88,7 @@ class Timeline:
             return
         absent = ~(np.abs(samples) < _LARGEST_VALUE)
         samples = np.where(absent, np.float32(np.nan), samples)
-        empty = absent.all(axis=1)
+        empty = np.asarray(absent.all(axis=1))
         for first, last in pairwise([0, *(np.flatnonzero(np.diff(empty)) + 1).tolist(), len(samples)]):
             if empty[first]:
                 yield Gap(index + first, last - first, "rows hold no values")

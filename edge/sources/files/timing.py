@@ -15,6 +15,7 @@ from edge.sources.files.steps import fit_line, read_steps
 RATE_TOLERANCE = 0.01
 """Rates that differ by less are one nominal rate, on clocks that disagree."""
 _STRETCH_ROWS = 1 << 16
+_LATEST_S = 1e11
 _WRAPS = (2.0**8, 2.0**16, 2.0**24, 2.0**31, 2.0**32, 3_600.0, 86_400.0)
 
 
@@ -68,7 +69,9 @@ def _resample(times: np.ndarray, samples: Samples, grid: np.ndarray) -> Samples:
 class Regulariser:
     """Follows one file's time column. Its rate is that of the first stretch."""
 
-    def __init__(self, source: str, column: TimeColumn, warn: Warn) -> None:
+    def __init__(self, source: str, column: TimeColumn, stated_hz: float | None, warn: Warn) -> None:
+        """`stated_hz` serves only where the stamps are too few or too coarse to give a rate."""
+        self._stated_hz = stated_hz or 0.0
         self._source, self._column, self._warn = source, column, warn
         self._rate_hz = 1 / column.seconds if column.counts_rows else 0.0
         self._zero = np.nan  # the first stamp, taken off the others to keep their precision
@@ -96,10 +99,13 @@ class Regulariser:
 
     def _mend(self, stamps: np.ndarray, samples: Samples) -> tuple[np.ndarray, Samples]:
         """Drop rows written twice, and give rows with no stamp, or a wild one, that of their place."""
+        stamps = np.where(np.abs(stamps) * self._column.seconds < _LATEST_S, stamps, np.nan)
+        for end, inner in ((0, 1), (-1, -2)) if len(stamps) > 2 else ():
+            if abs(stamps[end] - stamps[inner]) * self._column.seconds > 86_400:
+                stamps[end] = np.nan  # a dummy row, or one cut short
         steps = np.diff(stamps)
-        if (steps > 0).all() and np.isfinite(stamps).all():
+        if len(steps) and (steps > 0).all():
             return stamps, samples
-        stamps = np.where(np.isfinite(stamps), stamps, np.nan)
         keep = ~(np.isnan(stamps) & np.isnan(samples).all(axis=1))
         twins = np.flatnonzero(steps == 0) + 1
         copies = twins[(samples[twins] == samples[twins - 1]).all(axis=1)]
@@ -157,10 +163,11 @@ class Regulariser:
             _, breaks, blur = read_steps(times)
             step_s, starts, lateness = fit_line(times, breaks)
         if step_s == 0 or (self._rate_hz and len(times) < 3):
+            self._rate_hz = self._rate_hz or self._stated_hz
             if not self._rate_hz:
                 raise InputError(
                     f"{self._source}: the times change too seldom to give a rate. "
-                    "Save them with more digits, or remove their column and give --rate."
+                    "Save them with more digits, or give --rate."
                 )
             yield Run(samples, self._rate_hz, times[0])
             return

@@ -1,7 +1,6 @@
 """Writes a recording, such as a capture, in the formats that other programs read."""
 
 import csv
-import io
 from collections.abc import Iterator
 from datetime import UTC, datetime
 from pathlib import Path
@@ -61,28 +60,18 @@ def _time_s(clock: Clock, index: int | np.ndarray) -> float | np.ndarray:
 
 def _write_csv(recording: Recording, path: Path) -> None:
     """Unix seconds, then the channels. Lost rows are absent, and a lost value is an empty cell."""
-    import pyarrow as pa
-    from pyarrow import csv as arrow_csv
-
     # A name such as "deck (g)" must not claim a unit that the values no longer have.
     names = [
         f"{name} (m/s2)" if acceleration_in(split_unit(name)[1]) not in (None, 1) else name
         for name in recording.layout.channels
     ]
-    header = io.StringIO()
-    csv.writer(header, lineterminator="\r\n").writerow(["time_s", *map(text_cell, names)])
-    with path.open("wb") as file:
-        file.write(header.getvalue().removesuffix("\r\n").encode() + b"\n")
+    row = "%.6f" + ",%.9g" * len(names) + "\r\n"  # nine digits give a float32 back exactly
+    with path.open("w", encoding="utf-8", newline="") as file:
+        csv.writer(file).writerow(["time_s", *map(text_cell, names)])
         for block in _blocks(recording):
-            times_s = np.round(_time_s(block.clock, block.index + np.arange(len(block.samples))), 6)
-            arrays = []
-            for column in (times_s, *np.ascontiguousarray(block.samples.T)):
-                # Through buffers, since pa.array would import pandas.
-                present = np.packbits(~np.isnan(column), bitorder="little")
-                buffers = [pa.py_buffer(present), pa.py_buffer(column)]
-                arrays.append(pa.Array.from_buffers(pa.from_numpy_dtype(column.dtype), len(column), buffers))
-            batch = pa.RecordBatch.from_arrays(arrays, names=list(map(str, range(len(arrays)))))
-            arrow_csv.write_csv(batch, file, arrow_csv.WriteOptions(include_header=False))
+            times_s = _time_s(block.clock, block.index + np.arange(len(block.samples)))
+            table = np.column_stack((times_s, block.samples))
+            file.writelines((row % tuple(values.tolist())).replace("nan", "") for values in table)
 
 
 def _write_uff(recording: Recording, path: Path) -> None:
@@ -93,6 +82,7 @@ def _write_uff(recording: Recording, path: Path) -> None:
     whole_s, fraction_s = divmod(float(_time_s(first.clock, 0)), 1)
     date = f"{datetime.fromtimestamp(whole_s, UTC):{uff.DATE_FORMAT}}" if whole_s else "NONE"
     axis = "{:10}{:5}    0    0 {:20} {:20}".format  # its kind, the power of length, its label and unit
+    point = " NONE      {:10}   0".format  # a node, with no direction
     with path.open("wb") as file:
         for column, name in enumerate(recording.layout.channels):
             data = samples[:, column].astype("<f4").tobytes()
@@ -102,7 +92,7 @@ def _write_uff(recording: Recording, path: Path) -> None:
                 # One line of 80 bytes, in which no run of spaces before -1 can end the data set.
                 " ".join(name.split()).encode()[:80].decode(errors="ignore"),
                 *("NONE", date, "NONE", "NONE"),
-                f"{uff.TIME_RESPONSE:5}{0:10}{0:5}{0:10} {'NONE':10}{column + 1:10}{0:4} {'NONE':10}{0:10}{0:4}",
+                f"{uff.TIME_RESPONSE:5}{0:10}{0:5}{0:10}{point(column + 1)}{point(0)}",
                 # Real single-precision values, evenly spaced.
                 f"{2:10}{len(samples):10}{1:10}{fraction_s:13.5E}{1 / first.clock.rate_hz:13.5E}{0:13.5E}",
                 axis(uff.TIME, 0, "Time", "s"),
@@ -113,7 +103,7 @@ def _write_uff(recording: Recording, path: Path) -> None:
 
 
 def _write_mseed(recording: Recording, path: Path) -> None:
-    """Version 2, which ObsPy reads, with 32-bit floats. Its codes are short, so a channel goes by position."""
+    """Version 2, which ObsPy reads, with 32-bit floats. Codes are short, so channels go by position."""
     from pymseed import DataEncoding, MS3TraceList, nslc2sourceid
 
     band = next(code for least_hz, code in _MSEED_BANDS if recording.layout.rate_hz >= least_hz)

@@ -8,16 +8,26 @@ from enum import Enum
 
 from edge.sources.files.text.dates import DATE_PATTERN
 
-MISSING = ("", "NaN", "nan", "NA", "N/A", "n/a", "null", "NULL", "None", "-", "--", "#N/A")
-_MISSING = {text.lower() for text in MISSING} | {
-    "inf",
-    "-inf",
-    "+inf",
-    "infinity",
-    "-infinity",
-    "-nan",
-    "nat",
-}
+MISSING = frozenset(
+    (
+        "",
+        "-",
+        "--",
+        "nan",
+        "-nan",
+        "na",
+        "n/a",
+        "#n/a",
+        "nat",
+        "null",
+        "none",
+        "inf",
+        "-inf",
+        "+inf",
+        "infinity",
+    )
+)
+_PACKED_DATE = re.compile(r"(19|20)\d\d[01]\d[0-3]\d[0-2]\d[0-5]\d[0-5]\d(\.\d+)?")
 _NUMBER = re.compile(
     r"(?P<sign>[-+(]?)(?P<digits>\d{1,3}(?:[ ',.]\d{3})+(?:[.,]\d*)?|\d+(?:[.,]\d*)?|[.,]\d+)"
     r"(?:[ed](?P<exponent>[-+]?\d+))?(?P<end>[-)]?)"
@@ -42,9 +52,9 @@ def _match(cell: str) -> re.Match[str] | None:
 
 def kind_of(cell: str) -> Kind:
     """`cell` has no space around it, here and below."""
-    if cell.lower() in _MISSING:
+    if cell.lower() in MISSING:
         return Kind.EMPTY
-    if _match(cell):
+    if _match(cell) and not _PACKED_DATE.fullmatch(cell):
         return Kind.NUMBER
     return Kind.DATE if DATE_PATTERN.fullmatch(cell) else Kind.TEXT
 
@@ -59,7 +69,7 @@ def number_in(cell: str, decimal: str) -> float | None:
     """NaN for a cell that says it has no value, and None for one that is no number."""
     found = _match(cell)
     if not found:
-        return math.nan if cell.lower() in _MISSING else None
+        return math.nan if cell.lower() in MISSING else None
     digits = found["digits"].replace(" ", "").replace("'", "")
     other = "," if decimal == "." else "."
     whole, mark, fraction = digits.partition(decimal)

@@ -8,13 +8,13 @@ _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct",
 _MONTH = rf"(?:{'|'.join(_MONTHS)})[a-z]*"
 DATE_PATTERN = re.compile(
     r"\s*(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
-    r"(?:(?P<year>\d{4})[-/.](?P<month>\d\d?)[-/.](?P<day>\d\d?)"
-    r"|(?P<year_packed>\d{4})(?P<month_packed>\d\d)(?P<day_packed>\d\d)(?=[T_ ]\d)"
+    r"(?:(?P<days>\d+) days?,?|(?P<year>\d{4})[-/.](?P<month>\d\d?)[-/.](?P<day>\d\d?)"
+    r"|(?P<year_packed>\d{4})(?P<month_packed>\d\d)(?P<day_packed>\d\d)(?=[T_ ]\d|\d{6})"
     rf"|(?:(?P<first>\d\d?)(?P<mark>[-/.])(?P<second>\d\d?)(?P=mark)"
     rf"|(?P<day_before>\d\d?)\.?[- /]?(?P<name_after>{_MONTH})\.?[- /]?"
     rf"|(?P<name_before>{_MONTH})\.? (?P<day_after>\d\d?),? )(?P<year_last>\d{{4}}|\d\d))?"
-    r"(?:(?:^|(?<=\s)|[T_ -]|, )\s*(?:(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<seconds>\d\d))?"
-    r"|(?<=\d[T_ ])(?P<hour_packed>\d\d)-?(?P<minute_packed>\d\d)-?(?P<seconds_packed>\d\d))"
+    r"(?:(?:^|(?<=\s)|(?<=\d{8})|[T_ -]|, )\s*(?:(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<seconds>\d\d))?"
+    r"|(?:(?<=\d[T_ ])|(?<=\d{8}))(?P<hour_packed>\d\d)-?(?P<minute_packed>\d\d)-?(?P<seconds_packed>\d\d))"
     r"(?:[.,:](?P<fraction>\d+))?\s*(?P<half>[ap]m)?"
     r"\s*(?:Z|UTC|GMT)?(?:(?P<sign>[-+])(?P<zone_hour>\d\d):?(?P<zone_minute>\d\d)?)?)?\s*",
     re.I | re.A,
@@ -49,7 +49,7 @@ class DateReader:
         """Unix seconds of an array of bytes, NaN where a cell is no time. With no date, from midnight."""
         letters = np.ascontiguousarray(stamps).view(np.uint8).reshape(len(stamps), stamps.itemsize)
         digits = letters - np.uint8(ord("0"))
-        # Cells that differ only in their digits have their fields in the same places, so one match serves all.
+        # Cells that differ only in their digits have their fields in the same places: one match serves.
         shapes = (letters - digits * (digits < 10)).view(stamps.dtype).ravel()
         result = np.full(len(stamps), np.nan)
         left = np.arange(len(stamps))
@@ -77,7 +77,7 @@ class DateReader:
         if found["half"]:
             hour = hour % 12 + 12 * (found["half"].lower() == "pm")
         zone_s = (field("zone_hour") * 3600 + field("zone_minute") * 60) * (-1 if found["sign"] == "-" else 1)
-        whole = hour * 3600 + minute * 60 + second - zone_s
+        whole = field("days") * _DAY_S + hour * 3600 + minute * 60 + second - zone_s
         valid = (minute < 60) & (second < 61)
         if year_text := found["year"] or found["year_packed"] or found["year_last"]:
             year = field("year", "year_packed", "year_last")

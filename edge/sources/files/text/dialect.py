@@ -9,8 +9,9 @@ from edge.errors import InputError
 from edge.sources.files.quantities import is_unit
 from edge.sources.files.text.cells import Kind, decimal_mark, kind_of, unit_in
 
-COMMENT_MARKS = ("#", "%", "//", "```")
 MAX_COLUMNS = 1024
+_COMMENT = re.compile(r"[#%]|//|```|; ?[A-Za-z][^;]*$")
+_ERROR_CELL = re.compile(r"#(N/A|[A-Z/0]+[!?])")
 _VALUES = (Kind.NUMBER, Kind.DATE)
 _NO_DELIMITER = "\x1f"
 
@@ -39,11 +40,9 @@ def split(line: str, delimiter: str) -> list[str]:
 
 def is_remark(line: str) -> bool:
     """Whether the line is blank or a comment. A spreadsheet's #N/A or #DIV/0! is a cell."""
-    line = line.strip().lstrip('"')
-    return not line.strip("\0\x1a") if not line.startswith(COMMENT_MARKS) else not _ERROR_CELL.match(line)
-
-
-_ERROR_CELL = re.compile(r"#(N/A|[A-Z/0]+[!?])")
+    line = line.strip()
+    line = line if line == '""' else line.lstrip('"')
+    return not line.strip("\0\x1a") if not _COMMENT.match(line) else not _ERROR_CELL.match(line)
 
 
 def find_dialect(source: str, lines: list[str]) -> Dialect:
@@ -57,15 +56,18 @@ def find_dialect(source: str, lines: list[str]) -> Dialect:
     width = Counter(map(len, rows)).most_common(1)[0][0] if rows else 0
     if width > MAX_COLUMNS:
         raise InputError(
-            f"{source} has {width:,} columns, and the limit is {MAX_COLUMNS:,}. Save it with a row for each time."
+            f"{source} has {width:,} columns, and the limit is {MAX_COLUMNS:,}. "
+            "Save it with a row for each time."
         )
     kinds = [_column_kind([row[place] for row in rows if place < len(row)]) for place in range(width)]
+    if rows and sum(not row[0] for row in rows) > len(rows) / 2:
+        kinds[0] = Kind.EMPTY  # LabVIEW's unused time column, with the keys of its headers in it
     first_line = _find_data(lines, filled, delimiter, kinds) if Kind.NUMBER in kinds else None
     if first_line is None:
         raise InputError(f"{source} has no rows of numbers. Check that it is the right file, and complete.")
 
     sample = [number for number in filled if number >= first_line]
-    rows = [split(lines[number], delimiter) for number in sample[:: len(sample) // 300 + 1]]
+    rows = [split(lines[number], delimiter) for number in sample[:: len(sample) // 120 + 1]]
     columns = [[row[place] for row in rows if place < len(row)] for place in range(max(map(len, rows)))]
     # R writes no cell above its row numbers.
     numbered = columns[0][0] == "1" and all(map(str.isdecimal, columns[0]))
@@ -77,9 +79,15 @@ def find_dialect(source: str, lines: list[str]) -> Dialect:
         )
     width = max(width, min(len(names), len(columns)))  # short rows may leave out their last, empty cells
     kinds = [
-        kinds[place] if place < len(kinds) and kinds[place] != Kind.EMPTY else _column_kind(cells)
+        kinds[place]
+        if place < len(kinds) and (place == 0 or kinds[place] != Kind.EMPTY)
+        else _column_kind(cells)
         for place, cells in enumerate(columns[:width])
     ]
+    if label := _cycling_label([split(lines[number], delimiter) for number in sample[:200]], kinds):
+        raise InputError(
+            f"{source} has a row for each sensor in turn ({label}). Save it with a column for each instead."
+        )
     marks = [decimal_mark(cells) for cells in columns[:width]]
     shown = [mark for mark, sure in marks if sure] or [mark for mark, _ in marks if mark] or ["."]
     usual = Counter(shown).most_common(1)[0][0] or "."
@@ -88,6 +96,21 @@ def find_dialect(source: str, lines: list[str]) -> Dialect:
     return Dialect(
         delimiter, first_line, kinds, names, units, [(sure and mark) or usual for mark, sure in marks]
     )
+
+
+def _cycling_label(rows: list[list[str]], kinds: list[Kind]) -> str | None:
+    """The names or numbers in a column that goes round and round, as it does when a row is one sensor's."""
+    columns = list(zip(*rows, strict=False))
+    for cells, kind in zip(columns, kinds, strict=False):
+        period = len(set(cells))
+        if 1 < period <= len(cells) / 4 and cells[period:] == cells[:-period]:
+            # A packet counter goes round too, but its rows do not share their times.
+            shared = any(len(set(other[:period])) == 1 and other[0] != other[period] for other in columns)
+            if kind is Kind.TEXT or (
+                shared and all(cell.isdecimal() for cell in cells) and max(map(int, cells)) <= period
+            ):
+                return ", ".join(cells[: min(period, 4)])
+    return None
 
 
 def _has_split_decimals(columns: list[list[str]]) -> bool:
@@ -112,7 +135,7 @@ def _find_delimiter(body: list[str], first_line: str) -> str:
         total = 0.0
         for line in body[:: len(body) // 10 + 1]:
             kinds = [kind_of(cell) for cell in split(line, delimiter)]
-            # Text is a column of remarks, unless it has digits: then it is likely numbers cut in the wrong place.
+            # Text with no letters is no remark, but numbers cut in the wrong place.
             cut = sum(
                 kind is Kind.TEXT and not re.search(r"[^\W\d_eET]", cell)
                 for kind, cell in zip(kinds, split(line, delimiter), strict=True)
@@ -149,6 +172,8 @@ def _find_data(lines: list[str], filled: list[int], delimiter: str, kinds: list[
         if not fits:
             empty = all(kind_of(cell) is Kind.EMPTY for cell in cells)
             return empty and len(cells) >= len(kinds) and not all(map(is_unit, cells))
+        if re.fullmatch(r"[^\W\d]+", cells[0]) and kind_of(cells[0]) is Kind.TEXT and kinds[0] in _VALUES:
+            return False  # a word, then numbers: the sensors' serial numbers, or their gains
         return len(cells) > len(kinds) / 2 and (sum(fits) > len(fits) / 2 or fits[0])
 
     # A title may hold numbers too, so find several data rows running, and walk back from them.
@@ -180,13 +205,15 @@ def _numbers_columns(cells: list[str], next_cells: list[str]) -> bool:
 
 
 def _header_cells(line: str, delimiter: str, needed: int) -> list[str]:
-    bare = line.lstrip("#%/ ") if is_remark(line) else line
+    bare = line.lstrip("#%/; ") if is_remark(line) else line
     if bare != line and re.search("[:=]", bare):
         return []
     if delimiter == " ":
         options = [re.split(r"\s*\t\s*|\s{2,}", bare.strip()), re.split(r",?\s+(?![(\[])|,", bare.strip())]
         return next((cells for cells in options if len(cells) == needed), split(bare, " "))
     cells = split(bare, delimiter)
+    if bare != line and len(cells) == needed + 1 and cells[-1]:
+        return cells[1:]  # after a label such as "Columns"
     return bare.split() if len(cells) == 1 and len(bare.split()) == needed and bare != line else cells
 
 
@@ -214,4 +241,6 @@ def _find_header(
             repeating = repeating or row
         elif all(map(is_unit, cells)) or sum(bool(cell) and is_unit(cell) for cell in cells) > len(cells) / 2:
             units = row
+    if not repeating and not all(map(is_unit, units)):
+        return units, []  # hour, minute, second, z: names after all
     return repeating, units

@@ -14,9 +14,10 @@ from edge.sources.files.part import DATE, Chunk, Warn
 from edge.sources.files.text.cells import Kind
 from edge.sources.files.text.dates import DateReader
 from edge.sources.files.text.dialect import find_dialect, split
-from edge.sources.files.text.parser import Parser
+from edge.sources.files.text.parser import Parsed, Parser
 
 _HEAD_BYTES = 1 << 18
+_HEAD_LINES = 3000
 _CHUNK_BYTES = 1 << 21
 _MAX_LINE_BYTES = 1 << 17
 
@@ -34,7 +35,7 @@ class TextFile:
                 "If it is a workbook or UTF-16 text, save it as CSV in UTF-8."
             )
         raw_lines = head.splitlines(keepends=True)
-        lines = [line.decode(errors="replace").rstrip("\r\n") for line in raw_lines]
+        lines = [line.decode(errors="replace").rstrip("\r\n") for line in raw_lines[:_HEAD_LINES]]
         self._dialect = dialect = find_dialect(str(path), lines)
         self._data_offset = sum(map(len, raw_lines[: dialect.first_line]))
         self.preamble = lines[: dialect.first_line]
@@ -42,7 +43,8 @@ class TextFile:
         self._parser = Parser(dialect, self.preamble)
 
         body = head[self._data_offset :]
-        numbers, stamps = self._parser.parse(body[: self._whole_rows(body)], dialect.first_line)
+        parsed = self._parser.parse(body[: self._whole_rows(body)], dialect.first_line)
+        stamps = parsed.stamps
         self._dates = {place: DateReader(cells) for place, cells in stamps.items()}
         if any(reader.doubtful for reader in self._dates.values()):
             self._settle_dates(stamps)
@@ -56,14 +58,21 @@ class TextFile:
         self._day_and_clock = (days[0], clocks[0]) if days and clocks and days[0] != clocks[0] else None
         self.places = [
             place
-            for place in sorted([*numbers, *stamps])
-            if (dialect.names[place] or dialect.kinds[place] != Kind.EMPTY)
+            for place, kind in enumerate(dialect.kinds)
+            if kind is not Kind.TEXT
+            and (dialect.names[place] or kind is not Kind.EMPTY)
             and not (self._day_and_clock and place == self._day_and_clock[1])
         ]
         """Which field of a row each column is."""
         self.names = [dialect.names[place] for place in self.places]
         self.units = [DATE if place in stamps else dialect.units[place] for place in self.places]
-        self.head = self._table(numbers, stamps)
+        self.head = self._table(parsed)
+        cells = split(lines[dialect.first_line], dialect.delimiter)
+        for place, (kind, cell) in enumerate(zip(dialect.kinds, cells, strict=False)):
+            if kind is Kind.TEXT and re.search(r"\d[.,:]\d", cell):
+                warn(
+                    f"{path}: column {place + 1} is left out, as {cell!r} is no number or known kind of date."
+                )
 
     def chunks(self) -> Iterator[Chunk]:
         """All the rows. Lines that hold no data are passed over, and a cell that is no number is NaN."""
@@ -75,8 +84,8 @@ class TextFile:
             whole = self._whole_rows(data, before)
             if whole < len(data):
                 self._warn(f"{self._path} ends in the middle of a row. The whole rows before it are used.")
-            table = self._table(*self._parser.parse(data[:whole], line))
-            line += data.count(b"\n") or data.count(b"\r")
+            parsed = self._parser.parse(data[:whole], line)
+            table, line = self._table(parsed), line + parsed.lines
             before = data[-20_000:]
             end = len(table)
             if end and np.isnan(table[-1]).all():
@@ -89,12 +98,14 @@ class TextFile:
         if self._parser.faults:
             self._warn(f"{self._path}: {self._parser.faults.describe()}")
 
-    def _table(self, numbers: dict[int, np.ndarray], stamps: dict[int, np.ndarray]) -> np.ndarray:
-        columns = numbers | {place: self._dates[place].seconds(cells) for place, cells in stamps.items()}
+    def _table(self, parsed: Parsed) -> np.ndarray:
+        table = parsed.numbers
+        for place, cells in parsed.stamps.items():
+            table[:, place] = self._dates[place].seconds(cells)
         if self._day_and_clock:
             day, clock = self._day_and_clock
-            columns[day] = columns[day] + columns[clock]
-        return np.stack([columns[place] for place in self.places]).T
+            table[:, day] += table[:, clock]
+        return table if len(self.places) == table.shape[1] else table[:, self.places]
 
     def _settle_dates(self, stamps: dict[int, np.ndarray]) -> None:
         """Look through the rest of the file for dates that show which of day and month comes first."""
@@ -102,7 +113,7 @@ class TextFile:
         skip = self._data_offset
         for data, _ in self._pieces():
             lines = data[skip : skip + 2000].splitlines()[:-1] + data[skip:][-2000:].splitlines()[1:]
-            for place, cells in self._parser.parse(b"\n".join(lines), 0)[1].items():
+            for place, cells in self._parser.parse(b"\n".join(lines), 0).stamps.items():
                 seen[place].append(cells)
             skip = 0
         self._dates = {place: DateReader(np.concatenate(cells)) for place, cells in seen.items()}
