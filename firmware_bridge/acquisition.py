@@ -11,9 +11,10 @@ from firmware_bridge.host_clock import steady_s
 from firmware_bridge.ring import Ring, Segment
 from firmware_bridge.timeline import Timeline
 
-FIRST_SAMPLE_S = 5.0  # opening its port resets an Arduino, which then takes a while to boot
+FIRST_SAMPLE_S = 5.0
 SILENCE_S = 3.0
 RETRY_S = 0.5
+_SLOWEST_BOOT_S = 30.0  # opening its port resets an Arduino, so opening it again too soon would never end
 
 
 class Acquisition:
@@ -49,7 +50,7 @@ class Acquisition:
             self.heartbeat_s = time.monotonic()
             try:
                 self._driver.open()
-                self._read_until_stopped()
+                self._read_until_silent()
             except (DeviceError, OSError) as error:
                 self.error = str(error)
             except (
@@ -61,14 +62,14 @@ class Acquisition:
                 self._driver.close()
             self._stopping.wait(RETRY_S)
 
-    def _read_until_stopped(self) -> None:
-        patience_s, silent_s = FIRST_SAMPLE_S, 0.0
+    def _read_until_silent(self) -> None:
+        patience_s, reopen_s, silent_s = FIRST_SAMPLE_S, _SLOWEST_BOOT_S, 0.0
         while not self._stopping.is_set():
             before_s = steady_s()
             batches, host_s = self._driver.read()
             self.heartbeat_s = time.monotonic()
             if batches:
-                patience_s, silent_s = SILENCE_S, 0.0
+                patience_s, reopen_s, silent_s = SILENCE_S, SILENCE_S, 0.0
                 for segment in self.timeline.place(batches, host_s):
                     self._store(segment)
                 self.connected, self.error = True, None
@@ -76,7 +77,9 @@ class Acquisition:
                 continue
             silent_s += min(steady_s() - before_s, 1.0)  # a stalled host is not a silent device
             if silent_s > patience_s:
-                raise DeviceError(f"no samples in {patience_s:g} s: {self._driver.explain_silence()}")
+                self.error = f"no samples in {patience_s:g} s: {self._driver.explain_silence()}"
+            if silent_s > reopen_s:
+                return
 
     def _store(self, segment: Segment) -> None:
         self.samples_lost += segment.lost

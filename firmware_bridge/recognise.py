@@ -54,13 +54,15 @@ def recognise(link: SerialLink, baud: int | None = None) -> Recognised:
                 link.set_baud(speed)
                 heard = b""
             heard += _listen(link, _GLANCE_S)
-            if found := _framed(link, heard, may_change=not baud):
-                return found
             if _is_text(heard):
-                words = heard
                 if found := _text(link):
                     return found
-                break
+                banner, heard = heard, _listen(link, _GLANCE_S)  # the words may have been only a banner
+                if not heard or _is_text(heard):
+                    words = heard or banner
+                    break
+            if found := _framed(link, heard, may_change=not baud):
+                return found
             if EpsonDecoder(1000).feed(heard):
                 break  # left streaming, so it will answer
     if words:

@@ -24,6 +24,7 @@ _BYTES_A_POLL = 2200
 _POLL_S = (0.002, 0.125)
 _MOST_BYTES = 1 << 18  # in one read, however fast they come
 _QUIET_S = 0.08
+_LOCK_FILES = Path("/run/lock")  # where minicom and its kind claim a port
 _PTY_MAJORS = range(136, 144)
 
 
@@ -38,7 +39,11 @@ class PortBusyError(DeviceError):
 
 
 def _holder(device: str) -> str | None:
-    """Another process that has the device open, among those that this user may look at."""
+    """Another process that has left a lock file for the device, or that this user can see has it open."""
+    with suppress(OSError, ValueError):
+        owner = int((_LOCK_FILES / f"LCK..{Path(device).name}").read_text())
+        if Path(f"/proc/{owner}").exists():
+            return f"process {owner}"
     for pid in filter(str.isdigit, os.listdir("/proc")):  # noqa: PTH208 (pathlib takes ten times as long)
         targets = []
         with suppress(OSError), os.scandir(f"/proc/{pid}/fd") as entries:
@@ -149,6 +154,10 @@ class SerialLink:
         data, host_s = self._collect()
         if batches := feed(data):
             self._bytes_read = 0
+        elif self._fd is not None:
+            with self._port():
+                if not os.path.samestat(Path(self.port).stat(), os.fstat(self._fd)):
+                    raise OSError("another device has taken its name")
         return Reading(batches, host_s)
 
     def _collect(self) -> tuple[bytes, float]:
@@ -202,12 +211,14 @@ class SerialLink:
     def _drain(fd: int) -> bytes:
         # One read gives no more than the terminal holds. A full one means that more is queued behind it.
         data = b""
-        with suppress(BlockingIOError):
-            while len(data) < _MOST_BYTES:
+        while len(data) < _MOST_BYTES:
+            try:
                 part = os.read(fd, 4096)
-                data += part
-                if len(part) < 4000:
-                    break
+            except BlockingIOError:
+                break
+            data += part
+            if len(part) < 4000:
+                break
         return data
 
     @contextmanager

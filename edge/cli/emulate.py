@@ -60,11 +60,13 @@ def command(
     else:
         count = _CHANNELS.get(driver, 16) if channels is None else channels
         felt = emulation.building(200.0 if rate_hz is None else rate_hz, count, emulation.Scene(**scene))
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, signal.default_int_handler)
     emulator = emulation.start_emulator(felt, link, driver, counter, clock_error_ppm)
     try:
         with suppress(KeyboardInterrupt):
+            # A link left behind would come to point at whichever terminal is opened next.
+            for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+                if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # under nohup
+                    signal.signal(number, signal.default_int_handler)
             click.echo(
                 f"Sending {play or 'the simulated building'} on {link} ({emulator.terminal}): "
                 f'{felt.channels} channels at {felt.rate_hz:g} Hz, for driver "{driver}". Ctrl-C stops it.'

@@ -42,4 +42,8 @@ def describe_lines(lines: NDArray[np.float64], lines_a_second: float) -> tuple[s
     unit = next((keys for one_g, keys in _ONE_G.items() if abs(gravity / one_g - 1) < 0.1), None)
     if unit is None:
         return f"{words}, taken as m/s²", len(values), settings
-    return f"{words}, in {next(iter(unit.values()), 'm/s²')} to judge by gravity", len(values), settings | unit
+    return (
+        f"{words}, in {next(iter(unit.values()), 'm/s²')} to judge by gravity",
+        len(values),
+        settings | unit,
+    )

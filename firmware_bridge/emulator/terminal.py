@@ -22,7 +22,7 @@ from firmware_bridge.protocol.batch import Samples
 
 _TICK_S = 0.04
 _BYTES_A_TICK = 1500
-_CATCH_UP = 2  # after a stall of its own, the emulator sends no faster than this times real time
+_MOST_TICKS = 4  # after a stall of its own, the emulator catches up gently, as a UART would have to
 
 
 class Emulator:
@@ -116,8 +116,8 @@ class Emulator:
                 )
             now_s, rate_hz = steady_s(), self._board.rate_hz * self._speed
             owed = owed + (now_s - last_s) * rate_hz if self._board.sampling else 0.0
-            last_s = now_s
-            if count := min(int(owed), math.ceil(_CATCH_UP * tick_s * rate_hz)):
+            allowed_s, last_s = min(now_s - last_s + tick_s, _MOST_TICKS * tick_s), now_s
+            if count := min(int(owed), math.ceil(allowed_s * rate_hz)):
                 samples = np.asarray(self._read(count), np.float32)
                 wire = self._encode(samples, index)
                 if len(samples) < count:

@@ -3,7 +3,6 @@
 import numpy as np
 from numpy.typing import NDArray
 
-_LEARNED_FROM = 32
 _BINARY_WRAPS = (1 << 8, 1 << 16, 1 << 32)
 _WRAPS = (*_BINARY_WRAPS, 1 << 15, 1 << 24, 1 << 31, *(10**power for power in range(2, 10)))
 
@@ -18,8 +17,8 @@ class Numbering:
     sample and not a false gap.
     """
 
-    def __init__(self, period: float | None = None) -> None:
-        self._period = period
+    def __init__(self, period: float | None = None, learn_from: int = 32) -> None:
+        self._period, self._learn_from = period, learn_from
         self._jitter = 0.0
         self._last: float | None = None
         self._held: NDArray[np.float64] | None = None
@@ -29,10 +28,10 @@ class Numbering:
         rows = rows[np.abs(rows[:, 0]) < 2.0**63]
         if self._held is not None:
             rows, self._held = np.concatenate([self._held, rows]), None
-        if self._period is None and len(rows) > _LEARNED_FROM:
+        if self._period is None and len(rows) > self._learn_from:
             self._learn(np.diff(rows[:, 0]))
         if self._period is None or not len(rows):
-            self._held = rows[-_LEARNED_FROM:]
+            self._held = rows[-self._learn_from :]
             return []
         if self._last is not None and self._is_next(np.diff(rows[:, 0], prepend=self._last)).all():
             self._last = float(rows[-1, 0])

@@ -17,6 +17,9 @@ _BANNER_LINES = 3
 _SEPARATORS = bytes.maketrans(b',;|()[]{}"_', b" " * 10 + b"?")  # float() would read 1_0 as 10
 _LABEL = re.compile(rb'(?<![\w.])[A-Za-z]\w*+"?\s*+[:=]|m/s\^?2|(?<=[\d ])m?g\b')
 _DECIMAL_COMMA = re.compile(rb"(?<=\d),(?=\d)")
+_DIGITS_AS_ZERO = bytes.maketrans(b"123456789", b"0" * 9)
+_FRACTION, _PADDED = re.compile(rb"\.0*"), re.compile(rb"\.\d+0(?!\d)")
+_FIXED_AFTER, _MOST_UNLIKE = 150, 5  # lines in a row
 _NOT_TEXT = re.compile(rb"[\x00-\x08\x0e-\x1a\x80-\xff]")
 
 Shape = tuple[int, tuple[bytes, ...]]
@@ -39,6 +42,30 @@ def _parse_line(line: bytes) -> tuple[list[float], Shape] | None:
     return (numbers, (len(numbers), labels)) if numbers else None
 
 
+class _Decimals:
+    """Once a board is seen to print each column to fixed places, a line with others has lost a byte."""
+
+    def __init__(self) -> None:
+        self._places: list[bytes] = []
+        self._alike = self._unlike = 0
+        self._padded = False  # formats of varying length never end a fraction such as .120 with a zero
+
+    def accept(self, line: bytes) -> bool:
+        places = _FRACTION.findall(line.translate(_DIGITS_AS_ZERO))
+        if places == self._places:
+            self._alike, self._unlike = self._alike + 1, 0
+            self._padded = self._padded or bool(_PADDED.search(line))
+            return True
+        if self._padded and self._alike >= _FIXED_AFTER:
+            if b"nan" in line or b"inf" in line:
+                return True
+            self._unlike += 1
+            if self._unlike <= _MOST_UNLIKE:
+                return False
+        self._places, self._alike, self._unlike, self._padded = places, 0, 0, False
+        return True
+
+
 class TextDecoder:
     """Bytes, cut anywhere, to batches. `columns` gives the role of the first columns; the rest are values."""
 
@@ -52,6 +79,7 @@ class TextDecoder:
         self._joined = False  # the first line may have lost its start
         self._shape: Shape | None = None
         self._rival: tuple[Shape | None, list[list[float]]] = (None, [])
+        self._decimals = _Decimals()
         self._line_bytes = 1
         self._damaged_bytes = self._messages = 0
 
@@ -68,6 +96,8 @@ class TextDecoder:
         runs: list[tuple[list[list[float]], int | None]] = [([], 0)]
         for line in filter(None, lines):
             parsed = _parse_line(line)
+            if parsed and parsed[1] == self._shape and not self._decimals.accept(line):
+                parsed = None
             if parsed is None or parsed[1] != self._shape:
                 self._note_other(line, parsed)
                 shape, rivals = self._rival
@@ -88,7 +118,7 @@ class TextDecoder:
         return [(np.array(rows), lost) for rows, lost in runs if rows]
 
     def _new_numbering(self) -> Numbering:
-        return Numbering(1 if "counter" in self._columns else None)
+        return Numbering(1 if "counter" in self._columns else None, min(32, int(self._rate_hz)))
 
     def _forget_others(self) -> None:
         self._damaged_bytes = self._messages = 0

@@ -16,6 +16,7 @@ _SLEW_OVER_S = 60.0
 _MOST_SLEW = 50e-6  # drawing a device back into step shifts its frequencies, so it is done gently
 _KEPT_S = 90.0
 _LONGEST_FILL_S = 1.0
+_LONGEST_PULL_S = 10.0  # or days in which every device was away could be filled with NaN
 
 
 @dataclass(slots=True)
@@ -75,7 +76,7 @@ class Merger:
             del runs[:-1000]
 
     def pull(self, now_s: float) -> Samples:
-        """The rows that every live device has reached, (samples, channels). They end at `index`."""
+        """The next rows that every live device has reached, (samples, channels). They end at `index`."""
         count = self._ready(now_s)
         parts = [np.full((count, width), np.nan, np.float32) for width in self._widths]
         for runs, part in zip(self._runs, parts, strict=True):
@@ -96,12 +97,13 @@ class Merger:
         if self.line is None:
             return 0
         # When every device was away, the time between is skipped, not filled.
-        starts_s = [r.line.time_s(r.index) for runs in self._runs for r in runs if len(r.samples) > 4 * REACH]
+        unspent = [[run for run in runs if len(run.samples) > 4 * REACH] for runs in self._runs]
+        starts_s = [run.line.time_s(run.index) for runs in unspent for run in runs]
         if starts_s and min(starts_s) > self.line.time_s(self.index) + _WAIT_S:
-            self.index = int(self.line.index_at(min(min(starts_s), now_s)))
-            for runs in self._runs:
-                runs[:] = [run for run in runs if run.position is None]
+            self.index = max(self.index, int(self.line.index_at(min(*starts_s, now_s))))
+            self._runs = [[_Run(run.samples, run.index, run.line) for run in runs] for runs in unspent]
         start_s = self.line.time_s(self.index)
         reached = [[run.steer(start_s, self._rate_hz) for run in runs][-1] for runs in self._runs if runs]
         newest = min(max(reached, default=0), int((now_s - start_s) * self._rate_hz))
-        return max(0, min([newest, *(n for n in reached if n > newest - _WAIT_S * self._rate_hz)]))
+        live = [count for count in reached if count > newest - _WAIT_S * self._rate_hz]
+        return max(0, min(newest, int(_LONGEST_PULL_S * self._rate_hz), *live))

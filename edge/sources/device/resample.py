@@ -41,8 +41,9 @@ def _resample(samples: Samples, position: float, step: float, weights: NDArray, 
             value, held = 0.0, False
             for tap in range(2 * REACH):
                 value += taps[tap] * near[tap]
-                held |= tap > 0 and near[tap] == near[tap - 1]
+                held |= tap > 1 and near[tap] == near[tap - 1] == near[tap - 2]
             # A clipped or stuck sensor must still look so afterwards: keep its flat parts flat.
+            # It takes three equal values, for two may just straddle a crest.
             if held and value == value:
                 flat = near[REACH - 1] == near[REACH]
                 value = near[REACH] if flat else min(max(value, near.min()), near.max())

@@ -11,7 +11,7 @@ import numpy as np
 from edge.config.device import DeviceConfig
 from edge.errors import InputError
 from edge.memory import Memory
-from edge.samples import MAX_CHANNELS, Block, Clock, Gap, Layout
+from edge.samples import MAX_CHANNELS, Block, Clock, Gap, Layout, Samples
 from edge.sources.device.channels import Channels
 from edge.sources.device.drivers import by_clock, make_driver
 from firmware_bridge.acquisition import Acquisition
@@ -144,7 +144,8 @@ class DeviceSource:
         for segment in map(device.convert, device.acquisition.ring.take()):
             if segment.lost or not segment.exact:
                 items.append(Gap(segment.index - segment.lost, segment.lost, segment.reason, segment.exact))
-            self._update_layout()
+            if self._layout is None or not segment.exact:  # a new rate or width comes only after a break
+                self._update_layout()
             assert self._layout is not None
             clock = _dated(segment.line)
             items.append(Block(segment.samples, segment.index, self._layout, clock, segment.temperature_c))
@@ -168,10 +169,13 @@ class DeviceSource:
         for device, segment, channels in arrivals:
             if channels is device.channels:
                 self._merger.push(self._members.index(device), segment)
-        rows = self._merger.pull(steady_s())
-        if self._merger.line is None or not len(rows):
-            return []
-        clock, first = _dated(self._merger.line), self._merger.index - len(rows)
+        items, now_s = [], steady_s()
+        while len(rows := self._merger.pull(now_s)) and self._merger.line:
+            items += self._cut(rows, self._merger.index - len(rows), self._layout, _dated(self._merger.line))
+        return items
+
+    def _cut(self, rows: Samples, first: int, layout: Layout, clock: Clock) -> list[Block | Gap]:
+        """Merged rows as blocks, with a gap wherever no device has a sample."""
         # Always the same thermometer: another one in its place would read as a change in the weather.
         measuring = next((device for device in self._devices if device.temperature_c is not None), None)
         temperature_c = measuring.temperature_c if measuring and measuring.acquisition.connected else None
@@ -180,7 +184,7 @@ class DeviceSource:
         for start, end in zip(edges[::2], edges[1::2], strict=True):
             if self._next_index and (missing := first + start - self._next_index):
                 items.append(Gap(self._next_index, missing, "no device had samples", exact=False))
-            items.append(Block(rows[start:end], first + start, self._layout, clock, temperature_c))
+            items.append(Block(rows[start:end], first + start, layout, clock, temperature_c))
             self._next_index = first + end
         return items
 

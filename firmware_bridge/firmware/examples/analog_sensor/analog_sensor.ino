@@ -4,7 +4,7 @@
 
 #define CHANNELS 3
 #define SAMPLES 10  // a frame
-#define PERIOD_US 5000UL
+#define PERIOD_US 5000U
 #define VOLTS_A_COUNT (3.3f / 4096)
 #define VOLTS_A_G 0.33f  // from the sensor's data sheet
 #define ZERO_G_COUNT 2048

@@ -1,0 +1,190 @@
+"""A stand-in for each kind of device, which can be unplugged and made to lose samples."""
+
+import os
+import shutil
+import sys
+import threading
+import time
+from contextlib import contextmanager, suppress
+from functools import partial
+
+import numpy as np
+
+from edge.config.device import DeviceConfig
+from edge.samples import Block
+from firmware_bridge.emulator import DataqBoard, Emulator, EpsonBoard, FramedBoard, TextBoard
+from tests.support.fake_vendors import Bench, G, fake_daqhats, fake_uldaq
+
+RAMP_PERIOD, RAMP_STEP = 2000, 0.02
+LOST = 20
+
+
+def ramp(first, count, channels):
+    """Samples that say which they are: channel 0 climbs a step each, 1 reads -2 m/s², and the rest 1 g."""
+    samples = np.full((count, channels), G, np.float32)
+    samples[:, 0] = (first + np.arange(count)) % RAMP_PERIOD * RAMP_STEP
+    samples[:, 1:2] = -2
+    return samples
+
+
+def read_until(source, items, condition, timeout_s=60):
+    """Add what `source` gives to `items`, until `condition()` holds."""
+    deadline_s = time.monotonic() + timeout_s
+    while not condition():
+        assert time.monotonic() < deadline_s, source.status()
+        items += source.read(0.05)
+
+
+def blocks(items):
+    return [item for item in items if isinstance(item, Block)]
+
+
+class SerialRig:
+    """An emulator on a pseudo-terminal."""
+
+    def __init__(self, board, settings, folder, rate_hz=200, channels=3, speed=1.0):
+        self._link = folder / "sensor"
+        self.settings = settings | {"port": str(self._link), "rate_hz": rate_hz}
+        self._make = partial(Emulator, self._read, rate_hz, self._link, board=self._boot, speed=speed)
+        self._board_type, self._channels = board, channels
+        self._index = self._to_lose = 0
+
+    def _boot(self, rate_hz):
+        self._board = self._board_type(rate_hz)
+        return self._board
+
+    def _read(self, count):
+        samples = ramp(self._index, count, self._channels)
+        samples[: self._to_lose] = np.nan
+        self._index, self._to_lose = self._index + count, max(self._to_lose - count, 0)
+        return samples
+
+    def plug(self):
+        self._emulator = self._make()
+        self._emulator.start()
+
+    def unplug(self):
+        self._emulator.stop()
+
+    def lose(self):
+        self._to_lose = LOST
+
+    def is_idle(self):
+        return self.settings["driver"] in ("modewatch", "text") or not self._board.sampling
+
+
+class VendorRig:
+    """A fake of the vendor's package, which stands in `sys.modules` until `uninstall`."""
+
+    def __init__(self, driver, folder, rate_hz=200, channels=3, speed=1.0, models=(118,)):
+        self.settings = {"driver": driver, "rate_hz": rate_hz, "channels": channels}
+        self.bench = Bench(ramp, speed)
+        sys.modules[driver] = (
+            fake_uldaq(self.bench) if driver == "uldaq" else fake_daqhats(self.bench, models)
+        )
+
+    def plug(self):
+        self.bench.plugged = True
+
+    def unplug(self):
+        self.bench.plugged = False
+
+    def lose(self):
+        self.bench.overrun = True
+
+    def is_idle(self):
+        return not self.bench.scanning
+
+    def uninstall(self):
+        del sys.modules[self.settings["driver"]]
+
+
+class IioRig:
+    """A sysfs tree as the kernel's ADXL355 driver lays it out, with a named pipe for the device node."""
+
+    SCALE = 0.0001
+    SCAN = np.dtype({"names": ["axes", "ns"], "formats": [(">i4", 3), "<i8"], "offsets": [0, 16]})
+
+    def __init__(self, folder, rate_hz=200, channels=3, speed=1.0):
+        self.settings = {"driver": "iio", "root": folder, "rate_hz": rate_hz}
+        self.sysfs, self._node = folder / "sys/bus/iio/devices/iio:device1", folder / "dev/iio:device1"
+        self._speed, self._to_lose = speed, 0
+
+    def plug(self):
+        files = {
+            "name": "adxl355", "in_accel_scale": self.SCALE, "in_accel_sampling_frequency": "4000.000000",
+            "in_accel_sampling_frequency_available": "4000.000000 1000.000000 200.000000 62.500000",
+            "current_timestamp_clock": "realtime", "buffer/enable": 0, "buffer/length": 2,
+            "trigger/current_trigger": "", "../trigger0/name": "adxl355-dev1",
+        }  # fmt: skip
+        types = {f"in_accel_{axis}": "be:s20/32>>4" for axis in "xyz"}
+        types |= {"in_temp": "be:u12/16>>0", "in_timestamp": "le:s64/64>>0"}
+        for index, (name, kind) in enumerate(types.items()):
+            for part, value in ("en", int(name == "in_temp")), ("index", index), ("type", kind):
+                files[f"scan_elements/{name}_{part}"] = value
+        draft = self.sysfs.with_name("draft")
+        for name, value in files.items():
+            (draft / name).parent.mkdir(parents=True, exist_ok=True)
+            (draft / name).write_text(f"{value}\n")
+        self._node.parent.mkdir(exist_ok=True)
+        os.mkfifo(self._node)
+        draft.rename(self.sysfs)
+        self._unplugged = threading.Event()
+        self._thread = threading.Thread(target=self._fill, daemon=True)
+        self._thread.start()
+
+    def _fill(self):
+        pipe = os.open(self._node, os.O_RDWR | os.O_NONBLOCK)
+        while self.is_idle() and not self._unplugged.wait(0.02):
+            pass
+        rate_hz = float((self.sysfs / "in_accel_sampling_frequency").read_text()) * self._speed
+        start_s, index, jitter = time.monotonic(), 0, np.random.default_rng(0)
+        while not self._unplugged.wait(0.05):
+            scans = np.zeros(int((time.monotonic() - start_s) * rate_hz) - index, self.SCAN)
+            scans["axes"] = np.round(ramp(index, len(scans), 3) / self.SCALE).astype(int) << 4
+            scans["ns"] = (index + np.arange(len(scans)) + jitter.uniform(0, 0.1, len(scans))) / rate_hz * 1e9
+            with suppress(BlockingIOError):
+                os.write(pipe, scans[self._to_lose :].tobytes())
+            index, self._to_lose = index + len(scans), max(self._to_lose - len(scans), 0)
+        os.close(pipe)
+
+    def unplug(self):
+        self._unplugged.set()
+        self._thread.join()
+        self._node.unlink()
+        shutil.rmtree(self.sysfs)
+
+    def lose(self):
+        self._to_lose = LOST
+
+    def is_idle(self):
+        return (self.sysfs / "buffer/enable").read_text().strip() != "1"
+
+
+RIGS = {
+    "modewatch": partial(SerialRig, FramedBoard, {"driver": "modewatch"}),
+    "text": partial(SerialRig, TextBoard, {"driver": "text"}),
+    "text with a counter": partial(
+        SerialRig, partial(TextBoard, counter=True), {"driver": "text", "columns": ("counter",)}
+    ),
+    "epson": partial(SerialRig, EpsonBoard, {"driver": "epson"}),
+    "dataq": partial(SerialRig, DataqBoard, {"driver": "dataq"}),
+    "daqhats": partial(VendorRig, "daqhats"),
+    "uldaq": partial(VendorRig, "uldaq"),
+    "iio": IioRig,
+}
+
+
+@contextmanager
+def plugged(kind, folder, **options):
+    """The rig of that kind, plugged in. `rig.config(**keys)` is its device table."""
+    folder.mkdir(exist_ok=True)
+    rig = RIGS[kind](folder, **options)
+    rig.config = lambda **keys: DeviceConfig(**({"name": "deck"} | rig.settings | keys))
+    rig.plug()
+    try:
+        yield rig
+    finally:
+        rig.unplug()
+        if isinstance(rig, VendorRig):
+            rig.uninstall()
