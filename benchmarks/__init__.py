@@ -5,9 +5,14 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable
+from pathlib import Path
 from typing import NamedTuple
 
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+_ROOT = Path(__file__).resolve().parents[1]
+RECORDINGS = _ROOT.parent / "shared" / "data"
+"""Public recordings, which are not part of the project. Figures that need them are left out without."""
 
 
 class Figure(NamedTuple):
@@ -27,6 +32,15 @@ def best_seconds(work: Callable[[], object], repeats: int = 5) -> float:
         work()
         times.append(time.process_time() - start)
     return min(times)
+
+
+def peer_python(requirement: str) -> Path:
+    """The interpreter of the peers' own environment, with `requirement` installed in it."""
+    python = _ROOT / ".venv-bench" / "bin" / "python"
+    if not python.exists():
+        subprocess.run([sys.executable, "-m", "venv", python.parents[1]], check=True)
+    subprocess.run([python, "-m", "pip", "install", "--quiet", requirement], check=True, capture_output=True)
+    return python
 
 
 class Usage(NamedTuple):

@@ -62,6 +62,8 @@ def decode(data: bytes, kind: type[Value], key: str) -> Value:
 def _numpy_to_parts(value: Any) -> Any:
     if isinstance(value, np.generic):
         return value.item()
+    if isinstance(value, float):  # a Duration
+        return float(value)
     return value.dtype.str, value.shape, value.tobytes()
 
 

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edge.dsp.resonance import Resonance
-from edge.dsp.spectrum import Spectrum
+from edge.dsp.spectrum import Spectrum, cross_spectra
 
 Lagged = NDArray[np.complex128]
 
@@ -52,12 +52,15 @@ class Band:
     def correlations(self, spectrum: Spectrum, centre_hz: float) -> Lagged:
         """(lags, channels, channels) from lag 1, where white noise has none, at unit power."""
         bins = spectrum.bins(centre_hz - self.width_hz / 2, centre_hz + self.width_hz / 2)
-        band = spectrum.values[bins].astype(complex)
-        turn = (
-            2j * math.pi * (np.arange(bins.start, bins.stop) * spectrum.step_hz - centre_hz) / self.width_hz
-        )
-        delays = np.exp(np.arange(1, self.lags + 1)[:, None, None] * turn)
-        return (delays * band.T) @ band.conj() / (np.vdot(band, band).real + 1e-300)
+        band = spectrum.values[bins]
+        pooled = max(1, len(band) // (10 * self.lags))  # bins over which the longest lag turns little
+        cells = cross_spectra(band[: len(band) // pooled * pooled], pooled)
+        offsets_hz = (
+            bins.start + pooled * (np.arange(len(cells)) + 0.5) - 0.5
+        ) * spectrum.step_hz - centre_hz
+        delays = np.exp(np.arange(self.lags + 1)[:, None] * (2j * math.pi / self.width_hz * offsets_hz))
+        lagged = (delays @ cells.reshape(len(cells), band.shape[1] ** 2)).reshape(-1, *cells.shape[1:])
+        return lagged[1:] / (lagged[0].trace().real + 1e-300)
 
     def modes(self, lagged: Lagged, centre_hz: float, count: int) -> list[Resonance]:
         """`count` modes in rising frequency, or none if the correlations do not hold so many."""

@@ -97,26 +97,39 @@ def _decimate(
     channels, count = rows.shape
     kept = history.shape[1]
     out = np.empty(((count - skip + factor - 1) // factor, channels), np.float32)
-    joined = np.empty(kept + count, np.float32)
-    for c in range(channels):
-        fresh, row = joined[kept:], rows[c]
-        for i in range(kept):
-            joined[i] = history[c, i]
-        for i in range(count):
-            fresh[i] = row[i]
+    joined = np.zeros((4, kept + count), np.float32)  # four channels at a time share each load of the taps
+    one, two, three, four = joined[0], joined[1], joined[2], joined[3]
+    for low in range(0, channels, 4):
+        group = min(4, channels - low)
+        for k in range(group):
+            _copy(joined[k], history[low + k])
+            _copy(joined[k, kept:], rows[low + k])
+            _copy(history[low + k], joined[k, count:])
         for j in range(len(out)):
-            start, total = np.uint64(skip + j * factor), np.float32(0)
+            start = np.uint64(skip + j * factor)
+            a = b = c = d = np.float32(0)
             for t in range(np.uint64(taps.size)):
-                total += joined[start + t] * taps[t]
-            out[j, c] = total
-        for i in range(kept):
-            history[c, i] = joined[count + i]
+                a += one[start + t] * taps[t]
+                b += two[start + t] * taps[t]
+                c += three[start + t] * taps[t]
+                d += four[start + t] * taps[t]
+            for k in range(group):
+                out[j, low + k] = (a, b, c, d)[k]
     first, second, gain = levels[0], levels[1], (1 - smoothing / 2) ** 2
     for j in range(len(out)):
-        for c in range(channels):
-            once = out[j, c] - first[c]
-            twice = once - second[c]
-            first[c] += smoothing * once
-            second[c] += smoothing * twice
-            out[j, c] = gain * twice if abs(twice) > 1e-18 else 0.0  # a dead channel would decay to slow subnormals
+        for channel in range(channels):
+            once = out[j, channel] - first[channel]
+            twice = once - second[channel]
+            first[channel] += smoothing * once
+            second[channel] += smoothing * twice
+            out[j, channel] = (
+                gain * twice if abs(twice) > 1e-18 else 0.0
+            )  # a dead channel would decay to slow subnormals
     return out
+
+
+@kernel
+def _copy(target: Samples, source: Samples) -> None:
+    """Numba's own assignment of slices is several times slower, to compile and to run."""
+    for i in range(source.size):
+        target[i] = source[i]

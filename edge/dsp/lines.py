@@ -19,7 +19,10 @@ _MOST = 60
 
 
 def remove_lines(
-    spectrum: Spectrum, low_hz: float, high_hz: float, spare: Callable[[float], bool] = lambda hz: False
+    spectrum: Spectrum,
+    low_hz: float,
+    high_hz: float,
+    spare: Callable[[float, float], bool] = lambda hz, height: False,
 ) -> list[Resonance]:
     """Subtract the steady lines in a band, in place, but for those to `spare`. Returns the ones removed."""
     bins = spectrum.bins(low_hz, high_hz)
@@ -27,8 +30,8 @@ def remove_lines(
     spikes = _spikes(
         spectrum.values, max(bins.start, 2 * _NEAR), min(bins.stop, len(spectrum.values) - _NEAR)
     )
-    for _, spike in sorted(spikes, reverse=True)[:_MOST]:
-        if not spare(spike * spectrum.step_hz) and (line := _subtract(spectrum, spike)):
+    for height, spike in sorted(spikes, reverse=True)[:_MOST]:
+        if not spare(spike * spectrum.step_hz, height) and (line := _subtract(spectrum, spike)):
             lines.append(line)
     return lines
 

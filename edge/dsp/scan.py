@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edge.dsp.resonance import Resonance
-from edge.dsp.spectrum import Spectrum
+from edge.dsp.spectrum import Spectrum, cross_spectra
 from edge.jit import kernel
 
 Matrices = NDArray[np.complex64]
@@ -21,11 +21,13 @@ def scan(spectrum: Spectrum, low_hz: float, high_hz: float) -> list[Resonance]:
     """Guesses at modes from `low_hz` to `high_hz`, the clearest first. Many are not real."""
     per_bin = spectrum.step_hz * spectrum.duration_s
     bins = spectrum.bins(0.65 * low_hz, 1.4 * high_hz)
+    if bins.stop - bins.start < 12:
+        return []
     starts = [bins.start]
     while starts[-1] < bins.stop:
         starts.append(starts[-1] + max(round(1 / per_bin), round(_FINEST * starts[-1])))
     edges = np.minimum(starts, bins.stop)
-    cells = _cross_spectra(spectrum.values, edges)
+    cells = _cells(spectrum.values, edges)
     guesses = []
     for scale in range(_SCALES):
         if len(cells) < 6:
@@ -41,20 +43,16 @@ def scan(spectrum: Spectrum, low_hz: float, high_hz: float) -> list[Resonance]:
             shape = shapes[at, rank] / np.linalg.norm(shapes[at, rank])
             damping = 0.7 * width_hz[at] / centre_hz[at]
             guesses.append(Resonance(centre_hz[at], damping, shape, evidence=scores[at, rank]))
-        cells = np.add.reduceat(cells, np.arange(0, len(cells), 3))
-        edges = np.append(edges[:-1:3], edges[-1])
+        whole = len(cells) // 3 * 3
+        cells, edges = cells[0:whole:3] + cells[1:whole:3] + cells[2:whole:3], edges[: whole + 1 : 3].copy()
     return sorted(guesses, key=lambda guess: -guess.evidence)
 
 
-def _cross_spectra(values: NDArray[np.complex64], edges: NDArray[np.intp]) -> Matrices:
-    """(cells, channels, channels), summed over each cell's bins."""
-    cells = np.empty((len(edges) - 1, values.shape[1], values.shape[1]), np.complex64)
+def _cells(values: NDArray[np.complex64], edges: NDArray[np.intp]) -> Matrices:
+    """The cross-spectra between each pair of edges. Cells of one width go in one product."""
     widths = np.diff(edges)
-    runs = [0, *(np.flatnonzero(np.diff(widths)) + 1), len(widths)]
-    for first, last in pairwise(runs):  # cells of one width go in one product
-        run = values[edges[first] : edges[last]].reshape(last - first, -1, values.shape[1])
-        np.matmul(run.transpose(0, 2, 1), run.conj(), out=cells[first:last])
-    return cells
+    runs = pairwise([0, *(np.flatnonzero(np.diff(widths)) + 1), len(widths)])
+    return np.concatenate([cross_spectra(values[edges[a] : edges[b]], widths[a]) for a, b in runs])
 
 
 @kernel

@@ -43,3 +43,9 @@ class Spectrum:
         if len(channels) == self.values.shape[1]:
             return self
         return replace(self, values=self.values.take(channels, axis=1))
+
+
+def cross_spectra(values: NDArray[np.complex64], pooled: int) -> NDArray[np.complex64]:
+    """(cells, channels, channels), each summed over `pooled` bins of (bins, channels)."""
+    cells = values.reshape(-1, pooled, values.shape[1])
+    return cells.transpose(0, 2, 1) @ cells.conj()

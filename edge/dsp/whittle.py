@@ -10,6 +10,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
+from edge.dsp.linear import eliminate
 from edge.jit import kernel
 
 Vector = NDArray[np.float64]
@@ -74,8 +75,9 @@ def fit_resonance(
     evidence = _score(level, hz, weight, without, prior, precision, neighbours, 0.0)[0] - cost
 
     own_by_bin, whole_by_bin = np.empty(power.size), np.empty(power.size)
-    for i in range(power.size):
-        own_by_bin[i], whole_by_bin[i] = own[min(i // pooled, cells - 1)], whole[min(i // pooled, cells - 1)]
+    for cell in range(cells):
+        for i in range(cell * pooled, power.size if cell == cells - 1 else (cell + 1) * pooled):
+            own_by_bin[i], whole_by_bin[i] = own[cell], whole[cell]
     return with_mode, variance, evidence, own_by_bin, whole_by_bin
 
 
@@ -143,7 +145,7 @@ def _score(
             system[DAMPING, 2 * size] -= ripple * damping * (math.cos(phase) - depth)
             if damping <= 1.001 * least_damping and system[DAMPING, 2 * size] < 0:
                 system[DAMPING, DAMPING] *= 1e9
-        _eliminate(system)
+        eliminate(system)
 
         gain, shrink = 0.0, 1.0 if iteration < 8 else 0.5  # full steps can circle on a poor model
         for a in range(size):
@@ -213,17 +215,3 @@ def _resonance(ratio: float, damping_squared: float) -> tuple[float, float]:
     sinh, cosh = 0.5 * (ratio - 1 / ratio), 0.5 * (ratio + 1 / ratio)
     shape = 1 / (sinh * sinh + damping_squared)
     return shape, 2 * sinh * cosh * shape
-
-
-@kernel
-def _eliminate(system: NDArray[np.float64]) -> None:
-    """Gauss-Jordan on a positive definite matrix and its right-hand sides. LAPACK's call costs more."""
-    for a in range(len(system)):
-        scale = 1 / system[a, a]
-        for column in range(system.shape[1]):
-            system[a, column] *= scale
-        for b in range(len(system)):
-            if b != a:
-                factor = system[b, a]
-                for column in range(system.shape[1]):
-                    system[b, column] -= factor * system[a, column]

@@ -65,9 +65,9 @@ class Pipeline:
 
     def _begin(self, layout: Layout) -> None:
         self._layout = self._windows = self._discovery = None
-        self._tracker = Tracker(layout, self._tracking.modes_hz, self._memory)
+        self._tracker = Tracker(layout, self._tracking.modes_hz, self._memory, aiming=self._instant)
         if self._tracker.nominal_hz:
-            self._windows = Windows(layout, self._tracking.window, self._tracker, self._memory, self._instant)
+            self._windows = Windows(layout, self._tracking.window, self._tracker, self._memory)
         else:
             self._discovery = Discovery(layout, self._tracking.window)
         self._layout = layout
@@ -100,9 +100,7 @@ class Pipeline:
             return [*self._latch.set(alarm)]
         self._tracker.adopt(result.findings, result.suggested)
         self._discovery = None
-        self._windows = Windows(
-            result.layout, self._tracking.window, self._tracker, self._memory, self._instant
-        )
+        self._windows = Windows(result.layout, self._tracking.window, self._tracker, self._memory)
         records: list[Record] = [
             *self._latch.clear("no_modes", time_ms, "Modes were found."),
             *self._tracker.news(),

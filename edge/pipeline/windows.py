@@ -48,12 +48,10 @@ def check_modes(modes_hz: list[float], rate_hz: float, window_s: float) -> None:
 class Windows:
     """Cuts a stream of one layout into windows, counted in samples from its start or its last long gap."""
 
-    def __init__(
-        self, layout: Layout, window_s: float, tracker: Tracker, memory: Memory, instant: bool
-    ) -> None:
+    def __init__(self, layout: Layout, window_s: float, tracker: Tracker, memory: Memory) -> None:
         modes_hz = list(tracker.nominal_hz.values())
         check_modes(modes_hz, layout.rate_hz, window_s)
-        self._layout, self._tracker, self._wants_instants = layout, tracker, instant
+        self._layout, self._tracker = layout, tracker
         self._lowest_hz = min(modes_hz)
         # The floor keeps the filter's delay short: under 0.3 s when a mode is fast enough to be watched live.
         self._factor = factor_for(
@@ -113,7 +111,7 @@ class Windows:
         channels = len(self._layout.channels)
         self._leveller = Leveller(channels)
         self._decimator = Decimator(channels, self._layout.rate_hz, self._factor, self._lowest_hz)
-        self._instants = Instants(self._decimated.rate_hz) if self._wants_instants else None
+        self._instants = Instants(self._decimated.rate_hz) if self._tracker.aiming else None
         self._origin = self._next = index
         self._made = 0  # decimated samples since the origin
         self._running = True

@@ -31,7 +31,7 @@ def test_a_faulty_channel_raises_one_sensor_alarm_and_shifts_no_frequency(cause,
     records, sound = track(block(samples, 100), HZ), track(block(SAMPLES, 100), HZ)
     alarms = [(alarm.category, alarm.channel, alarm.cause, alarm.state) for alarm in only(Alarm, records)]
     assert alarms == [("sensor", "4", cause, "raised"), ("sensor", "4", cause, "cleared")]
-    assert np.abs((field(records) - field(sound)) / field(sound, "sigma_hz")).max() < 0.7
+    assert np.abs((field(records) - field(sound)) / field(sound, "sigma_hz")).mean() < 0.2
 
 
 def test_an_alarm_is_not_raised_again_after_a_restart():

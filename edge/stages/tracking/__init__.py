@@ -35,15 +35,15 @@ class _Remembered(msgspec.Struct):
 class Tracker:
     """Each clock's channels are followed apart, since phases do not compare across clocks."""
 
-    def __init__(self, layout: Layout, modes_hz: Sequence[float], memory: Memory) -> None:
+    def __init__(self, layout: Layout, modes_hz: Sequence[float], memory: Memory, aiming: bool) -> None:
         """With no `modes_hz`, the remembered modes are tracked. With none of those, wait for `adopt`."""
-        self._layout, self._memory = layout, memory
+        self._layout, self._memory, self.aiming = layout, memory, aiming
         self._state = memory.load(_KEY, _Remembered) or _Remembered()
         self._groups = layout.groups()
         self._unsaved_s = 0.0
         self._news: list[Survey] = []
         self.aims: dict[str, Aim] = {}
-        """Where the instantaneous frequency of each mode is to be taken."""
+        """Where the instantaneous frequency of each mode is to be taken. Empty unless `aiming`."""
         self._arrange(modes_hz)
 
     @property
@@ -100,7 +100,8 @@ class Tracker:
                 track = followers[best[0]].tracks[at]
                 if track.windows < YOUNG or abs(best[1].frequency_hz / track.frequency_hz - 1) > _SAME_MODE:
                     self._unsaved_s = math.inf
-                self._aim(*best, at, sightings, rate_hz)
+                if self.aiming:
+                    self._aim(*best, at, sightings, rate_hz)
                 self._reconcile(at, best[1], sightings)
                 if not any(follower.tracks[at].windows for follower in followers):
                     parts = {

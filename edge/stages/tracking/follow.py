@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, field
+from functools import partial
 
 import msgspec
 
@@ -59,9 +60,7 @@ class Follower(msgspec.Struct, dict=True):
         low_hz = min(track.frequency_hz for track in self.tracks) * math.exp(-FAR_BELOW)
         high_hz = max(track.frequency_hz for track in self.tracks) * math.exp(FAR_ABOVE)
         whole = spectrum.values.copy() if any(track.windows < YOUNG for track in self.tracks) else None
-        sighting.lines = remove_lines(
-            spectrum, low_hz, 1.1 * high_hz, lambda hz: self._may_be_mode(hz, spectrum)
-        )
+        sighting.lines = remove_lines(spectrum, low_hz, 1.1 * high_hz, partial(self._may_be_mode, spectrum))
 
         # Most windows need no search: each mode is where it was, with the shape that it had.
         peaks: dict[Track, Resonance] = {}
@@ -166,10 +165,12 @@ class Follower(msgspec.Struct, dict=True):
         sighting.lines = [line for line in sighting.lines if line not in taken]
         sighting.afresh = {track for track, peak in sighting.found.items() if peak is not warm.get(track)}
 
-    def _may_be_mode(self, hz: float, spectrum: Spectrum) -> bool:
+    def _may_be_mode(self, spectrum: Spectrum, hz: float, height: float) -> bool:
         """A mode that rings for most of a window can look as steady as a line."""
         for track in self.tracks:
             shift = abs(math.log(hz / track.frequency_hz))
+            if track.windows and shift < 1.5 * track.damping and height < 10 * math.exp(track.log_height):
+                return True  # a chance crest of the mode's own peak
             if track.windows and track.damping * hz * spectrum.duration_s < 1.5 and shift < NEAR:
                 apart_hz = min((abs(hz - line_hz) for line_hz in self.lines_hz), default=math.inf)
                 if apart_hz > min(2 / spectrum.duration_s + 0.002 * hz, abs(hz - track.frequency_hz)):

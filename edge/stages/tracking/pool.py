@@ -10,6 +10,7 @@ from edge.dsp.spectrum import Spectrum
 from edge.stages.tracking.track import WELL_APART, Channels, Track
 
 _MEMORY = 40  # windows
+_CERTAIN = 100.0  # then one window in four is enough
 _FORGETTING = 0.99  # of a shape's certainty, each window, so that in the end a pool always has its say
 
 
@@ -19,7 +20,7 @@ class Pool:
     def __init__(self, guesses: Sequence[Resonance], duration_s: float) -> None:
         self._band = Band.around(guesses, duration_s)
         self._lagged = np.zeros((self._band.lags, len(guesses[0].shape), len(guesses[0].shape)), complex)
-        self._windows = 0
+        self._windows = self._rested = 0
         self._offsets_hz: dict[Track, float] = {}
 
     def add(self, tracks: Sequence[Track], spectrum: Spectrum, live: Channels) -> None:
@@ -29,12 +30,16 @@ class Pool:
         moves_hz = {track: track.sought_hz - centre_hz - self._offsets_hz.get(track, 0.0) for track in tracks}
         if max(map(abs, moves_hz.values())) > 0.8 * width_hz:
             self._windows = 0  # modes that draw together or apart would smear the pool
+        for track in tracks:
+            track.certainty *= _FORGETTING
+        self._rested += 1
+        if min(track.certainty for track in tracks) > _CERTAIN and self._rested % 4:
+            return
         self._windows += 1
         rate = 1 / min(self._windows, _MEMORY)
         self._lagged += rate * (self._band.correlations(spectrum, centre_hz) - self._lagged)
         for track, move_hz in moves_hz.items():
             self._offsets_hz[track] = self._offsets_hz.get(track, 0.0) + rate * move_hz
-            track.certainty *= _FORGETTING
         if self._windows <= 8 or self._windows % 8 == 0:
             self._renew(sorted(tracks, key=self._offsets_hz.__getitem__), centre_hz, width_hz, live)
 
@@ -46,11 +51,18 @@ class Pool:
         if certainty < min(track.certainty for track in tracks):
             return
         modes = self._band.modes(self._lagged, centre_hz, len(tracks))
-        if not modes or np.abs([mode.frequency_hz for mode in modes] - offsets_hz - centre_hz).max() > 2 * width_hz:
+        if (
+            not modes
+            or np.abs([mode.frequency_hz for mode in modes] - offsets_hz - centre_hz).max() > 2 * width_hz
+        ):
             return
         if np.diff([mode.frequency_hz for mode in modes]).min() < 0.5 * width_hz:
             return
         for track, mode in zip(tracks, modes, strict=True):
             guess = track.guess(live)
-            if guess and (track.certainty < 30 or mac(guess.shape, mode.shape) > 0.6) and certainty >= track.certainty:
+            if (
+                guess
+                and (track.certainty < 30 or mac(guess.shape, mode.shape) > 0.6)
+                and certainty >= track.certainty
+            ):
                 track.reshape(mode.shape, live, certainty)

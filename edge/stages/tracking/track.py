@@ -6,7 +6,9 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from edge.dsp.linear import inner
 from edge.dsp.resonance import Resonance, Shape, mac
+from edge.jit import kernel
 
 Channels = NDArray[np.intp]
 
@@ -59,16 +61,12 @@ class Track(msgspec.Struct, eq=False):
         """What the next window should show on the `live` channels. None if they hardly see this mode."""
         if not self.windows:
             return None
-        shape = self.shape[live]
-        shape[np.isnan(shape)] = 0
-        share = float(np.vdot(shape, shape).real)
+        shape, share = _live_part(self.shape, live)
         if share < 1e-3:
             return None
         precision = 1 / (1 / self.slope_weight + max(self.slope_variance, _LEAST_SLOPE_VARIANCE))
         height = math.exp(self.log_height) * share
-        return Resonance(
-            self.frequency_hz, self.damping, shape / math.sqrt(share), self.slope, precision, height
-        )
+        return Resonance(self.frequency_hz, self.damping, shape, self.slope, precision, height)
 
     def learn(self, found: Resonance, live: Channels, guess: Resonance | None) -> None:
         """Take in a window's measurement, which was made from `guess`."""
@@ -111,22 +109,40 @@ class Track(msgspec.Struct, eq=False):
             _blend(self.reference, shape, live, 1.0)
 
 
+@kernel
 def match(known: Shape, shape: Shape, live: Channels) -> float | None:
-    """The MAC of a live channels' `shape` with a `known` one. None with fewer than two to compare."""
-    part = known[live]
-    seen = ~np.isnan(part)
-    return mac(part[seen], shape[seen]) if np.count_nonzero(seen) > 1 else None
+    """The MAC of the live channels' `shape` with a `known` one. None with fewer than two to compare."""
+    part, seen, count = _live_part(known, live)[0], shape.copy(), 0
+    for at in range(live.size):
+        seen[at] *= not math.isnan(known[live[at]].real)
+        count += not math.isnan(known[live[at]].real)
+    return mac(part, seen) if count > 1 else None
 
 
+@kernel
+def _live_part(known: Shape, live: Channels) -> tuple[Shape, float]:
+    """A known shape on the live channels, at unit length and with 0 where unseen, and its share of the whole."""
+    part = np.empty(live.size, np.complex128)
+    for at in range(live.size):
+        part[at] = 0j if math.isnan(known[live[at]].real) else known[live[at]]
+    share = inner(part, part).real
+    for at in range(live.size):
+        part[at] *= 1 / math.sqrt(share + 1e-300)
+    return part, share
+
+
+@kernel
 def _blend(known: Shape, shape: Shape, live: Channels, rate: float) -> float:
     """Move `known` towards `shape`, in place, at unit length. Returns the share of it that is live."""
-    part = known[live]
-    unseen = np.isnan(part)
-    part[unseen] = 0
-    overlap, size = np.vdot(shape, part), float(np.vdot(part, part).real)
-    turned = shape * (math.sqrt(size) * overlap / abs(overlap)) if abs(overlap) > 1e-6 else shape
-    part += np.where(unseen, 1.0, rate) * (turned - part)
-    known[live] = part
-    length = float(np.nansum(np.abs(known) ** 2))
-    known /= math.sqrt(length)
-    return float(np.vdot(part, part).real) / length
+    part, share = _live_part(known, live)
+    overlap = inner(shape, part)
+    turn = math.sqrt(share) * overlap / abs(overlap) if abs(overlap) > 1e-6 else 1 + 0j
+    for at in range(live.size):
+        old = known[live[at]]
+        known[live[at]] = turn * shape[at] if math.isnan(old.real) else old + rate * (turn * shape[at] - old)
+    length = 0.0
+    for value in known:
+        length += 0.0 if math.isnan(value.real) else abs(value) ** 2
+    for c in range(known.size):
+        known[c] *= 1 / math.sqrt(length)
+    return _live_part(known, live)[1]
