@@ -62,7 +62,12 @@ def plot_prediction(path: Path, study: Study, measured: np.ndarray, layout: Layo
 
     sensor, rate_hz, split = study.fit.chosen, layout.rate_hz, study.split
     error = measured - study.prediction
-    lines = (("measured", measured, "0.45"), ("virtual", study.prediction, "C0"), ("error", error, "C3"))
+    mean = sensor.means[sensor.target]
+    lines = (
+        ("measured", measured - mean, "0.3"),
+        ("virtual", study.prediction - mean, "C0"),
+        ("error", error, "C3"),
+    )
     figure = Figure(figsize=(11, 8), layout="constrained")
     whole, close, spectrum = figure.subplots(3)
     step = len(measured) // 2000 + 1
@@ -75,7 +80,9 @@ def plot_prediction(path: Path, study: Study, measured: np.ndarray, layout: Layo
         tested = values[split:][np.isfinite(error[split:])]
         if len(tested) >= 256 and np.ptp(tested):
             size = 1024 if len(tested) >= 4096 else 256
-            spectrum.psd(tested, size, rate_hz, detrend="mean", noverlap=size // 2, color=colour, linewidth=1)
+            spectrum.psd(
+                tested, NFFT=size, Fs=rate_hz, detrend="mean", noverlap=size // 2, color=colour, linewidth=1
+            )
     whole.axvline(split / rate_hz, color="black", linestyle="--", label="end of the fitted part")
     whole.legend(loc="upper left", ncols=4)
     whole.set_title(
@@ -83,6 +90,6 @@ def plot_prediction(path: Path, study: Study, measured: np.ndarray, layout: Layo
     )
     close.set_title("Close-up of the part held back")
     for axes in (whole, close):
-        axes.set(xlabel="time (s)", ylabel="the channel's units")
+        axes.set(xlabel="time (s)", ylabel="from the mean, in its units")
     spectrum.set(xlabel="frequency (Hz)", ylabel="power density (dB)", title="Spectra of the part held back")
     figure.savefig(path, dpi=110)

@@ -9,7 +9,6 @@ from edge.models.tflite import ModelFile, Runner
 MAX_FEATURES = 48
 _FLOOR = 0.1  # of a channel's variance: whitening past this would mostly magnify noise
 _MAX_EXAMPLE_STEPS = 400_000
-_EPOCHS = 45
 
 
 class Subsequences(msgspec.Struct, frozen=True):
@@ -95,7 +94,7 @@ def fit_subsequences(
     training = examples(0, split, steps // 4, _MAX_EXAMPLE_STEPS)
     validation = examples(min(split, len(target) - steps), len(target), steps // 2, _MAX_EXAMPLE_STEPS // 8)
     recipe = Recipe(
-        units=32, epochs=_EPOCHS, batch=16, final_rate=0.02, patience=_EPOCHS // 3, weight_decay=0.3
+        units=32, epochs=30, batch=16, learning_rate=0.012, final_rate=0.02, patience=10, weight_decay=0.3
     )
     return Subsequences(write(train(training, recipe, validation), steps), steps, mixing, ahead, scale)
 

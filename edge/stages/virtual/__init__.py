@@ -55,18 +55,17 @@ class Twins:
         if version is None:
             return records
         self._failed = failed
-        if self._suspects and self._stand_ins:
-            records += self._suspects.push(item, failed)
-            self._stand_ins.push(item, failed, failed | self._suspects.named)
-        else:
-            records += self._learn(item, failed, version)
+        records += self._suspects.push(item, failed) if self._suspects else self._learn(item, failed, version)
+        if self._stand_ins:
+            self._stand_ins.push(item, failed, failed | self._suspects.named if self._suspects else failed)
         return records
 
     def status(self) -> list[TwinStatus]:
         """One for each channel, or none until the twins have been learned."""
-        if not (self._wanted and self._suspects and self._stand_ins):
+        if not (self._wanted and self._stand_ins):
             return []
-        layout, errors, statuses = self._wanted[1], self._suspects.errors, []
+        layout, statuses = self._wanted[1], []
+        errors = self._suspects.errors if self._suspects else None
         for channel, name in enumerate(layout.channels):
             running, failed = self._stand_ins.running.get(channel), channel in self._failed
             sensor = running.sensor if running else None if failed else self._stand_ins.first.get(channel)
@@ -103,13 +102,11 @@ class Twins:
                 learned = recall(self._memory, _KEY, Learned)
             except ModewatchError:
                 learned, alarms = None, self._trouble(block, "The stored virtual sensors were damaged")
-            if learned and (learned.baseline_version, learned.layout) == self._wanted:
-                self._adopt(learned)
+            if learned and learned.layout == block.layout:
+                self._adopt(learned, watch=learned.baseline_version == version)
         if not self._suspects:
-            time_ms, message = (
-                block.clock.time_ms(block.index),
-                "The twin that raised this is no longer in use.",
-            )
+            time_ms = block.clock.time_ms(block.index)
+            message = "The twins were set aside. New ones will take the channel as it is now for healthy."
             for alarm_id in [each for each in self._latch.standing if version is None or each != _TROUBLE]:
                 alarms += self._latch.clear(alarm_id, time_ms, message)
         return alarms
@@ -127,14 +124,17 @@ class Twins:
         self._idle_until = block.index + round(RETRY_S * block.layout.rate_hz)
         if job.cancelled() or job.exception():
             return self._trouble(block, "Fitting the virtual sensors failed")
-        if (learned := job.result()).sensors:
-            for key in self._memory.keys("virtual/"):
-                self._memory.save(key, None)
-            keep(self._memory, _KEY, learned)
-            self._adopt(learned)
-        return self._latch.clear(
-            _TROUBLE, block.clock.time_ms(block.index), "The virtual sensors were fitted."
-        )
+        if not (learned := job.result()).sensors:
+            return []
+        if self._stand_ins:  # a channel that has already failed can teach nothing, and keeps its old twin
+            untaught = failed - {sensor.target for sensor in learned.sensors}
+            learned.sensors.extend(filter(None, map(self._stand_ins.best, sorted(untaught))))
+        for key in self._memory.keys("virtual/"):
+            self._memory.save(key, None)
+        keep(self._memory, _KEY, learned)
+        self._adopt(learned, watch=True)
+        time_ms = block.clock.time_ms(block.index)
+        return self._latch.clear(_TROUBLE, time_ms, "The virtual sensors were learned again.")
 
     def _gather(self, block: Block, failed: frozenset[int]) -> Samples | None:
         """Add to the healthy data, and hand it over once there is enough."""
@@ -156,18 +156,16 @@ class Twins:
         healthy, self._healthy = self._healthy, None
         return healthy
 
-    def _adopt(self, learned: "Learned") -> None:
+    def _adopt(self, learned: "Learned", watch: bool) -> None:
+        """The twins of an earlier baseline are not watched, but stand in until there are new ones."""
         from edge.stages.virtual.standins import StandIns
         from edge.stages.virtual.suspects import Suspects
 
-        self._suspects = Suspects(self._config, self._memory, self._latch, learned)
+        self._suspects = Suspects(self._config, self._memory, self._latch, learned) if watch else None
         self._stand_ins = StandIns(self._config, self._memory, self._submit, learned)
 
     def _trouble(self, block: Block, what: str) -> list[Alarm]:
-        message = (
-            f"{what}, so no channel has a twin for now. They will be learned again from new data. "
-            "Tracking is not affected."
-        )
+        message = f"{what}. They will be learned again from new data. Tracking is not affected."
         time_ms = block.clock.time_ms(block.index)
         return self._latch.set(
             Alarm(id=_TROUBLE, time_ms=time_ms, category="system", cause="virtual_sensors", message=message)

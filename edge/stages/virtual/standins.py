@@ -76,13 +76,14 @@ class StandIns:
         samples = np.column_stack(columns).astype(np.float32)
         return Block(samples, start, Layout(layout.rate_hz, names), self._last.clock)
 
-    def _best(self, channel: int) -> Sensor | None:
+    def best(self, channel: int) -> Sensor | None:
+        """The channel's best twin among those that have all their inputs."""
         sensors = (self.first.get(channel), self._refitted.get(channel))
         usable = [sensor for sensor in sensors if sensor and self._lost.isdisjoint(sensor.inputs)]
         return min(usable, key=lambda sensor: sensor.error, default=None)
 
     def _advanced(self, channel: int, block: Block) -> _Running | None:
-        sensor = self._best(channel)
+        sensor = self.best(channel)
         if sensor is None or not np.isfinite(inputs := sensor.standardised(block.samples)).all():
             return None
         running = self.running.get(channel)
@@ -115,7 +116,7 @@ class StandIns:
         layout, healthy = self._learned.layout, self._learned.healthy
         alive = [channel for channel in range(len(layout.channels)) if channel not in self._lost]
         for channel in sorted(failed & self.first.keys()):
-            best = self._best(channel)
+            best = self.best(channel)
             model = self._config.model if best and improve and not best.network else "frf"
             if (best is None or model != "frf") and (channel, model) not in self._asked:
                 self._asked.add((channel, model))
