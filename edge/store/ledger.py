@@ -20,6 +20,7 @@ class Ledger:
         self._salvage = path.with_name(salvage.SOURCE_NAME)
         self._mark = path.with_name("last-seq")
         if not path.exists():
+            self._mark.touch()
             database.create(path)
         self._db = db = database.open_writer(path)
         try:
@@ -58,7 +59,7 @@ class Ledger:
             last_seq = tables.last_seq(db)
         self.outbox_rows += len(bodies) * self._publishing - deleted
         if bodies:
-            with suppress(OSError), self._mark.open("r+b" if self._mark.exists() else "wb") as file:
+            with suppress(OSError), self._mark.open("r+b") as file:
                 file.write(f"{self.stream} {last_seq:20}\n".encode())
 
     def tidy(self, cap_bytes: int) -> bool:
@@ -80,6 +81,8 @@ class Ledger:
         """A restored backup, or a card that lost synced writes, would give out numbers a second time."""
         if not isinstance(self.stream, str):
             raise DamageError("it has lost the id of its stream")
+        if not self._mark.exists():
+            raise DamageError("it was copied here alone, and may be older than what was sent")
         with suppress(OSError, ValueError):
             stream, seq = self._mark.read_text().split()
             if stream == self.stream and int(seq) > tables.last_seq(self._db):

@@ -23,7 +23,7 @@ class Notice(Record, frozen=True, kw_only=True):
     last_seq: int
     """The last, which is also its own `seq`."""
     reason: Reason
-    """Over the broker's size limit; thinned unsent; unreadable on the disk; or made with no `[mqtt]` table."""
+    """Over the broker's size limit; thinned unsent; unreadable on the disk; or made with no broker set."""
 
 
 class Letter(NamedTuple):

@@ -4,6 +4,7 @@ Run as a program, it is such a process: the daemon's store and publisher, fed 20
 """
 
 import random
+import subprocess
 import sys
 import time
 from collections import defaultdict
@@ -25,6 +26,14 @@ class Outcome(NamedTuple):
     repeats: int
     differing: int
     streams: int
+
+
+def start_writer(state_dir, url):
+    command = [sys.executable, "-m", __spec__.name, state_dir, url]
+    root = Path(__file__).parents[2]
+    process = subprocess.Popen(command, cwd=root, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
+    assert process.stderr.readline() == b"ready\n"
+    return process
 
 
 def torment(start, broker, proxy, kills, longest_s, seed):
@@ -68,7 +77,7 @@ def audit(state_dir, subscriber):
 
 
 def _publish_until_killed(state_dir, url):
-    with publishing(state_dir, url, timeout=Duration(0.5)) as (store, publisher):
+    with publishing(state_dir, url, "trial", timeout=Duration(0.5)) as (store, publisher):
         memory = store.memory()
         first = memory.load("windows", int) or 0
         wait_until(lambda: publisher.link.connected)

@@ -188,6 +188,7 @@ def test_a_version_1_database_opens_and_carries_on(tmp_path):
     with closing(sqlite3.connect(tmp_path / "modewatch.db")) as db:
         db.create_function("crc32", 1, crc32)
         db.executescript(VERSION_1)
+    (tmp_path / "last-seq").write_text("00112233aabbccdd                    7\n")
     new = Mode(mode="m1", time_ms=120_000, observed=True, frequency_hz=3.5)
     with Store(tmp_path, StoreConfig()) as store:
         store.submit([new])

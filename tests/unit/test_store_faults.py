@@ -115,8 +115,10 @@ def test_no_damage_stops_the_store_or_invents_a_record(healthy, tmp_path_factory
     assert set(History(folder).records(Mode)) <= {*RECORDS, *modes(1, first=5000)}
 
 
-def test_a_restored_backup_starts_a_new_stream_and_gives_no_number_twice(healthy, tmp_path):
-    reopen(spoiled(healthy, tmp_path, lambda image: image))
+@pytest.mark.parametrize("card", ["same", "new"])
+def test_a_restored_backup_starts_a_new_stream_and_gives_no_number_twice(healthy, tmp_path, card):
+    if card == "same":
+        reopen(spoiled(healthy, tmp_path, lambda image: image))
     shutil.copy(healthy[0] / "modewatch.db", tmp_path)
     store, letters = reopen(tmp_path)
     assert healthy[1] not in covered(letters)
