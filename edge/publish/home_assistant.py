@@ -101,7 +101,8 @@ class HomeAssistant:
         return entities
 
     def _mode_entities(self, mode: str) -> dict[str, Any]:
-        entities, key = {}, identifier(mode)
+        entities: dict[str, Any] = {}
+        key = identifier(mode)
         for field, (label, details) in _MODE_SENSORS.items():
             value = f"value_json.modes.get('{key}', {{}}).get('{field}')"
             details = details | {"state_class": "measurement"}

@@ -151,7 +151,7 @@ class Publisher:
         threading.Thread(target=greet, name="mqtt-connect", daemon=True).start()
         while not wait([outcome], 0.25).done:
             if not self._beat():
-                outcome.add_done_callback(lambda late: late.exception() or late.result().close())
+                outcome.add_done_callback(lambda late: None if late.exception() else late.result().close())
                 return None
         return outcome.result()
 
@@ -228,7 +228,7 @@ class Publisher:
             self._woken.recv(4096)
         while connection.messages:
             message = connection.messages.pop(0)
-            self._thermometer.take(message.payload, message.retain)
+            self._thermometer.take(bytes(message.payload), message.retain)
         if self._home and not self._denials.discovery:
             delivery.retain(self._home.news())
         delivery.advance()

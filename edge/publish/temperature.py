@@ -1,6 +1,7 @@
 """The latest reading of a thermometer that publishes to the broker."""
 
 import time
+from typing import Any
 
 import msgspec
 
@@ -11,7 +12,7 @@ _LOWEST_C, _HIGHEST_C = -70, 100
 def parse_temperature_c(payload: bytes, field: str | None) -> float | None:
     """A bare number, or a JSON object's `field`, where dots lead into nested objects."""
     try:
-        value = msgspec.json.decode(payload) if payload.lstrip().startswith(b"{") else payload
+        value: Any = msgspec.json.decode(payload) if payload.lstrip().startswith(b"{") else payload
         if isinstance(value, dict):
             for key in (field or ("temperature_c" if "temperature_c" in value else "temperature")).split("."):
                 value = value[key]

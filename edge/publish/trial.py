@@ -97,7 +97,7 @@ def _receive(connection: Connection, name: str, wanted: bytes | None = None) -> 
     while True:
         for message in connection.messages:
             if message.topic == name and wanted in (None, message.payload):
-                return message.payload
+                return bytes(message.payload)
         if time.monotonic() > deadline:
             return None
         connection.poll(0.2)

@@ -142,6 +142,12 @@ class Outbox:
             self.revision += 1
         self.on_change()
 
+    def forget_unsaved(self) -> None:
+        """They are stored now, and sending them late would put an old alarm after its own end."""
+        with self._lock:
+            self._unsaved = {}
+            self._unsaved_stream, self._unsaved_seq = database.new_stream(), 0
+
     def add_unsaved(self, bodies: Iterable[bytes]) -> None:
         """Publish from memory what cannot be stored.
 

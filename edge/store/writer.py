@@ -198,6 +198,8 @@ class Store:
             self._memory = {
                 key: value for key, value in (self._memory | changes).items() if value is not None
             }
+            if self._offered:
+                self.outbox.forget_unsaved()
             self._bodies, self._offered, self._committed_s = [], 0, time.monotonic()
             self.outbox.committed(ledger.stream, ledger.outbox_rows, sent)
             if self._committed_s - self._failed_s > _SETTLED_S or _has_room(self.state_dir):

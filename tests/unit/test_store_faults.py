@@ -175,6 +175,19 @@ with publishing(Path(sys.argv[1]), sys.argv[2]) as (store, publisher):
 """
 
 
+def test_what_waited_for_both_the_disk_and_the_broker_is_queued_once(tmp_path):
+    with Store(tmp_path / "state", StoreConfig()) as store:
+        (tmp_path / "state").rename(tmp_path / "away")
+        store.submit([alarm()])
+        assert not store.flush()
+        assert (list(store.faults), len(store.outbox.unsaved())) == (["disk_error"], 1)
+        (tmp_path / "away").rename(tmp_path / "state")
+        store.submit([alarm(state="cleared")])
+        assert store.flush()
+        assert (store.faults, store.queued) == ({}, 2)
+        assert [letter["state"] for letter in waiting(store)] == ["raised", "cleared"]
+
+
 @pytest.mark.parametrize("when", ["from the start", "later"])
 def test_alarms_go_out_while_the_disk_takes_nothing_and_are_stored_afterwards(
     healthy, program, tmp_path, when
