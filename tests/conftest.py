@@ -9,6 +9,8 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 import pytest
 from hypothesis import settings
 
+from tests.support.broker import Broker, Subscriber
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.load_profile("seeded")
 
@@ -26,6 +28,19 @@ def program():
         return path
 
     return find
+
+
+@pytest.fixture
+def broker(program, tmp_path):
+    """A Mosquitto of this test's own."""
+    with Broker(program("mosquitto"), tmp_path) as running:
+        yield running
+
+
+@pytest.fixture
+def subscriber(broker):
+    with Subscriber(broker) as listening:
+        yield listening
 
 
 @pytest.fixture(scope="session")

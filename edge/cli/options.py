@@ -1,5 +1,6 @@
 """Options and value types that several commands share."""
 
+import shlex
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -63,3 +64,9 @@ def plot_option(help: str) -> Callable[[Any], Any]:
         return path
 
     return click.option("--plot", type=Parsed("file", picture), metavar="PNG", help=help)
+
+
+def next_step(command: str, config_path: Path, what: str) -> None:
+    """Say what to run next, with --config where it is needed."""
+    option = "" if config_path == default_config() else f" --config {shlex.quote(str(config_path))}"
+    click.echo(f"Next: `modewatch {command}{option}` {what}.")

@@ -1,52 +1,89 @@
 """`modewatch survey`."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
+from click.core import ParameterSource
 
-from edge.cli.options import DURATION, PATH, channels_option, json_option, plot_option, rate_option
+from edge.cli.options import (
+    DURATION,
+    NAMES,
+    PATH,
+    channels_option,
+    config_option,
+    json_option,
+    next_step,
+    plot_option,
+    rate_option,
+)
 from edge.cli.output import number, print_records, print_table, progress, warn
+from edge.config import Config, load_config
+from edge.config.tracking import TrackingConfig
+from edge.errors import InputError, ModewatchError
+from edge.records import Survey
 from edge.units import Duration, format_duration
 
 if TYPE_CHECKING:
     from edge.pipeline.survey import SurveyResult
+    from edge.samples import Block, Gap
 
 
 @click.command()
-@click.argument("files", nargs=-1, required=True, type=PATH)
+@click.argument("files", nargs=-1, type=PATH)
 @rate_option
 @channels_option
+@config_option
 @click.option(
-    "--window", type=DURATION, default="60s", show_default=True, help="Suggest modes that this can measure."
+    "--seconds",
+    type=click.FloatRange(5, 3600),
+    default=120,
+    show_default=True,
+    help="How long to listen to a live sensor.",
 )
+@click.option(
+    "--window", type=DURATION, help="Suggest modes that this can measure.  [default: the site's, or 60s]"
+)
+@click.option(
+    "--track", type=NAMES, default=(), metavar="m1,m3",
+    help="The modes to save in the config, in place of any there; or `suggested`, or `none`.",
+)  # fmt: skip
 @plot_option("Draw the spectrum, with the modes marked.")
 @json_option
 def command(
     files: tuple[Path, ...],
     rate_hz: float | None,
     channels: tuple[str, ...],
-    window: Duration,
+    config_path: Path,
+    seconds: float,
+    window: Duration | None,
+    track: tuple[str, ...],
     plot: Path | None,
     as_json: bool,
 ) -> None:
-    """Find a structure's modes in FILES: frequency, damping and shape."""
-    from edge.pipeline.survey import Surveyor
-    from edge.sources.files import open_recording
+    """Find a structure's modes, with frequency, damping and shape: in FILES, or else from the live sensor.
 
-    recording = open_recording(files, rate_hz, channels, warn)
-    surveyor = Surveyor(recording.layout)
-    with progress("Reading") as advance:
-        for item in recording:
-            surveyor.push(item)
-            advance(recording.progress)
-            if surveyor.full:
-                warn(f"A survey holds only so much: it uses the first {format_duration(surveyor.seconds)}.")
-                break
-    _show(surveyor.finish(window), plot, as_json)
+    With a config file that names no modes yet, the suggested ones are saved in it.
+    """
+    named = click.get_current_context().get_parameter_source("config_path") is ParameterSource.COMMANDLINE
+    config = load_config(config_path) if named or track or not files else None
+    window_s = window or (config.tracking if config else TrackingConfig()).window
+    if files:
+        from edge.sources.files import open_recording
 
+        recording = open_recording(files, rate_hz, channels, warn)
+        result = _survey(((item, recording.progress) for item in recording), window_s)
+    else:
+        from edge.commission.listen import listen
+        from edge.service.live import open_sensor
 
-def _show(result: "SurveyResult", plot: Path | None, as_json: bool) -> None:
+        assert config is not None
+        if rate_hz or channels:
+            raise click.UsageError("--rate and --channels are for files. A live sensor's are in the config.")
+        click.echo(f"Listening for {format_duration(seconds)}...", err=True)
+        with open_sensor(config) as sensor:
+            result = _survey(listen(sensor, seconds), window_s)
     records = result.records()
     if plot:
         from edge.commission.survey_plot import save_survey_plot
@@ -55,27 +92,83 @@ def _show(result: "SurveyResult", plot: Path | None, as_json: bool) -> None:
     if as_json:
         print_records(records)
     elif records:
-        print_table(
-            ["mode", "frequency (Hz)", "sigma (Hz)", "damping (%)", "above noise (dB)", "track"],
-            (
-                [
-                    mode.mode, number(mode.frequency_hz), number(mode.sigma_hz),
-                    number(100 * (mode.damping_ratio or 0), ".2f"), number(mode.snr_db, ".0f"),
-                    "yes" if mode.suggested else "",
-                ]
-                for mode in records
-            ),
-            f"Modes in {format_duration(result.spectrum.duration_s)} of data",
-        )  # fmt: skip
-        if shown := [mode for mode in records if mode.suggested and mode.shape]:
-            rows = (
-                [name, *(f"{mode.shape[c]:+.2f}" for mode in shown)]
-                for c, name in enumerate(result.layout.channels)
-            )
-            print_table(["channel", *(mode.mode for mode in shown)], rows, "Shapes")
+        _print(records, result.spectrum.duration_s)
     if result.left_out():
         click.echo(result.left_out(), err=as_json)
     if not records:
-        warn("No mode stands out from the noise. Record for longer, or while the structure is loaded.")
+        nothing = "No mode stands out from the noise. Record for longer, or while the structure is loaded."
+        if config:
+            raise ModewatchError(nothing)
+        warn(nothing)
+    elif config:
+        _save(config, config_path, records, track, as_json)
     elif suggested := [f"{mode.frequency_hz:.4g}" for mode in records if mode.suggested and not as_json]:
         click.echo(f"To track them, give `modewatch analyze` the option --modes {','.join(suggested)}")
+
+
+def _survey(items: Iterable[tuple["Block | Gap", float]], window_s: float) -> "SurveyResult":
+    from edge.pipeline.survey import Surveyor
+    from edge.samples import Block
+
+    surveyor = None
+    with progress("Surveying") as advance:
+        for item, share in items:
+            if isinstance(item, Block):
+                surveyor = surveyor or Surveyor(item.layout)
+            if surveyor:
+                surveyor.push(item)
+                advance(share)
+                if surveyor.full:
+                    warn(
+                        f"A survey holds only so much: it uses the first {format_duration(surveyor.seconds)}."
+                    )
+                    break
+    if surveyor is None:
+        raise InputError("There are no samples to survey.")
+    return surveyor.finish(window_s)
+
+
+def _print(records: list[Survey], duration_s: float) -> None:
+    print_table(
+        ["mode", "frequency (Hz)", "sigma (Hz)", "damping (%)", "above noise (dB)", "suggested"],
+        (
+            [
+                mode.mode, number(mode.frequency_hz), number(mode.sigma_hz),
+                number(100 * (mode.damping_ratio or 0), ".2f"), number(mode.snr_db, ".0f"),
+                "yes" if mode.suggested else "",
+            ]
+            for mode in records
+        ),
+        f"Modes in {format_duration(duration_s)} of data",
+    )  # fmt: skip
+    if shown := [mode for mode in records if mode.suggested and mode.shape]:
+        rows = (
+            [name, *(f"{mode.shape[c]:+.2f}" for mode in shown)] for c, name in enumerate(shown[0].channels)
+        )
+        print_table(["channel", *(mode.mode for mode in shown)], rows, "Shapes")
+
+
+def _save(config: Config, path: Path, records: list[Survey], track: tuple[str, ...], as_json: bool) -> None:
+    from edge.commission.site_file import save_modes
+
+    hz = {mode.mode: float(f"{mode.frequency_hz:.4g}") for mode in records}
+    suggested = [mode.mode for mode in records if mode.suggested]
+    # Saving a damaged structure's modes over the old ones would hide the damage.
+    if track == ("none",) or (not track and (config.tracking.modes_hz or not suggested)):
+        click.echo(f"{path} is unchanged. --track names the modes to save.", err=as_json)
+        return
+    chosen = suggested if track in ((), ("suggested",)) else [name.lower() for name in track]
+    if unknown := [name for name in chosen if name not in hz]:
+        raise InputError(f"The survey has no mode {unknown[0]!r}. It has {', '.join(hz)}. Nothing was saved.")
+    modes_hz = sorted({hz[name] for name in chosen})
+    save_modes(path, modes_hz)
+    click.echo(
+        f"Saved {', '.join(map(str, modes_hz))} Hz in {path}. A daemon takes them up when it starts.",
+        err=as_json,
+    )
+    if not as_json:
+        next_step(
+            "service install",
+            path,
+            "with sudo, runs the site for good. `modewatch run` runs it in this terminal",
+        )

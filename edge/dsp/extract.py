@@ -162,7 +162,7 @@ def _spatial_filter(
         for b in range(channels):
             real = products[2 * a, 2 * b] + products[2 * a + 1, 2 * b + 1]
             system[a, b] = complex(real, products[2 * a + 1, 2 * b] - products[2 * a, 2 * b + 1])
-        # The loading stops a filter with many channels and few bins from cancelling the mode's own randomness.
+        # The loading stops a filter with many channels and few bins from cancelling the mode itself.
         system[a, a] *= 1 + _LOADING * channels**2 / rows + 1e-4
         system[a, channels] = shape[a]
         trace += system[a, a].real

@@ -10,14 +10,14 @@ from edge.records import Alarm
 from edge.samples import Layout, Samples
 from edge.stages.quality.judge import ChannelState, judge, judge_channels
 
-__all__ = ["ChannelState", "Quality", "judge_channels"]
+__all__ = ["REMEDIES", "ChannelState", "Quality", "judge_channels"]
 
 _STRETCH_VALUES = 2**21  # a longer window is judged in parts
 _LEAST_SAMPLES = 16
 _RAISE_AFTER_S = 6.0
 _CLEAR_AFTER_S = 30.0
 _LEARNING_S = 3600.0
-_REMEDIES = {
+REMEDIES = {
     "missing": "Check its wiring and the logger.",
     "dead": "Check its cable and its power.",
     "stuck": "Check its cable, and restart the sensor.",
@@ -121,7 +121,7 @@ class Quality:
             self._streaks[c] = faulty, lasted_s, windows
             # One knock beside a sensor looks like a rattle, so that takes a second window.
             if state.fault and lasted_s >= _RAISE_AFTER_S and (windows > 1 or state.fault != "loose"):
-                message = f"Channel {name} is {state.fault}: {state.evidence}. {_REMEDIES[state.fault]}"
+                message = f"Channel {name} is {state.fault}: {state.evidence}. {REMEDIES[state.fault]}"
                 alarms += self._latch.set(
                     Alarm(
                         id=f"channel/{name}",

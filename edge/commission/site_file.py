@@ -1,0 +1,73 @@
+"""Writes a site's config file, and saves its modes in it."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import tomlkit
+
+from edge.config.load import parse_config
+
+
+def new_config(
+    site: str, devices: Sequence[tuple[str, dict[str, Any]]], window: str, mqtt: dict[str, str]
+) -> str:
+    """A short, commented file. Each device is a description and the keys of its table."""
+    lines = ["# A modewatch site. What is not set here has a default.", _keys({"site": site})]
+    for number, (description, settings) in enumerate(devices, 1):
+        name = f"sensor{number}" if len(devices) > 1 else "sensor"
+        lines += [
+            "",
+            f"# {''.join(filter(str.isprintable, description))}",
+            "[[device]]",
+            _keys({"name": name} | settings),
+        ]
+    lines += [
+        "",
+        "# `modewatch survey --config` adds modes_hz. Without it, the daemon finds the modes by itself.",
+        "[tracking]",
+        f"{_keys({'window': window})}  # the data behind each frequency",
+        "",
+    ]
+    if mqtt:
+        lines += ["# `modewatch mqtt test` proves the way to the broker.", "[mqtt]", _keys(mqtt)]
+    else:
+        lines += [
+            "# Nothing is published until a broker is named.",
+            "# [mqtt]",
+            '# url = "mqtts://host:8883"',
+        ]
+    return "\n".join(lines) + "\n"
+
+
+def write_new(path: Path, text: str, secret: bool) -> None:
+    """Write a config that has been checked. A `secret` one is for its owner's eyes only."""
+    parse_config(text, path.resolve().parent)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.touch()
+    if secret:
+        path.chmod(path.stat().st_mode & 0o640)
+    _overwrite(path, text)
+
+
+def save_modes(path: Path, modes_hz: Sequence[float]) -> None:
+    """Set `tracking.modes_hz`, keeping the rest of the file as it is."""
+    document: Any = tomlkit.parse(path.read_text(encoding="utf-8-sig"))
+    document.setdefault("tracking", tomlkit.table())["modes_hz"] = sorted(modes_hz)
+    text = tomlkit.dumps(document)
+    parse_config(text, path.resolve().parent)
+    _overwrite(path, text)
+
+
+def _keys(table: dict[str, Any]) -> str:
+    return tomlkit.dumps(table).rstrip("\n")
+
+
+def _overwrite(path: Path, text: str) -> None:
+    # In place: a new file would lose the group through which the service reads this one.
+    with path.open("r+b") as file:
+        file.write(text.encode())
+        file.truncate()
+        file.flush()
+        os.fsync(file.fileno())
