@@ -45,7 +45,11 @@ class ThermalFit(Struct, frozen=True, kw_only=True):
     """Thermometer, lag, and percent for each degree that this is above the curve's own temperature."""
     percent_per_c: float
     """The slope in weather with no frost."""
+    hot_percent_per_c: float
+    """The slope at the warm end."""
     daily_range_c: tuple[float, float]
+    ground_range_c: tuple[float, float]
+    """Of the longest lag: ice and soil keep a season for weeks, whatever the day's weather."""
     allowance_per_c: float
     frost_doubt: float
     """The share of a predicted frost that may fail to show."""

@@ -26,7 +26,7 @@ class BaselineConfig(Section, frozen=True, kw_only=True):
 class AlarmsConfig(Section, frozen=True, kw_only=True):
     persistence: Duration = Duration(12 * 3600)
     sigmas: Annotated[float, Meta(ge=2, le=20)] = 4.5
-    min_drop_percent: Percent = 1.0
+    min_drop_percent: Percent = 1.2
     provisional_drop_percent: Percent = 3.0
     limit_percent: Percent = 5.0
     limit_warning: Duration = Duration(90 * 86_400)

@@ -13,9 +13,10 @@ View = Literal["thermometer", "peers", "calendar"]
 
 HOUR_S = 3600.0
 DAY_S = 86_400.0
-LAGS_S = tuple(hours * HOUR_S for hours in (0.01, 1, 2, 3, 4.5, 6, 9, 12, 18, 24, 48, 96, 240))
+LAGS_S = tuple(hours * HOUR_S for hours in (0.01, 1, 2, 3, 4, 5, 6, 8, 10, 12, 16, 24, 36, 48, 96, 240))
 """Time constants: from a steel member's to the ground's. Stored baselines refer to them by place."""
 DAILY_LAG = LAGS_S.index(DAY_S)
+GROUND_LAG = len(LAGS_S) - 1
 WEEK_DAYS = 7
 
 

@@ -3,15 +3,34 @@
 from bisect import bisect
 
 import numpy as np
+from numpy.typing import NDArray
 
 from edge.baseline import ThermalFit
-from edge.models.evidence import DAILY_LAG, HOUR_S, LAGS_S, Expectation, Floats, Weather
+from edge.models.evidence import DAILY_LAG, GROUND_LAG, HOUR_S, LAGS_S, Expectation, Floats, Weather
 from edge.models.scatter import Rule, robust_fit
 
 FROST_PERCENT = 8.0
 """The most that frost is taken to add: about what frozen asphalt adds to a concrete bridge."""
 THAWED_C = 3.0
-_KNOTS_C = (-14.0, -9.0, -6.0, -4.0, -2.5, -1.2, 0.0, 1.5, THAWED_C, 10.0, 18.0, 26.0)
+_KNOTS_C = (
+    -14.0,
+    -9.0,
+    -6.5,
+    -4.5,
+    -3.0,
+    -2.0,
+    -1.0,
+    0.0,
+    1.0,
+    2.0,
+    THAWED_C,
+    8.0,
+    13.0,
+    18.0,
+    23.0,
+    28.0,
+    34.0,
+)
 _SIDE_LAGS = [LAGS_S.index(hours * HOUR_S) for hours in (0.01, 3, 12, 48, 240)]
 _UNMEASURED_C = 5.0  # how far the air may have been from its last known value while nobody measured it
 _MOST_THERMOMETERS = 3
@@ -26,6 +45,8 @@ def fit_thermal(percent: Floats, lagged_c: Floats, rule: Rule, least_rows: int) 
 
     def fit(*thermometers: int) -> tuple[float, ThermalFit]:
         rows = known[:, thermometers].all(axis=1)
+        if rows.sum() >= 7 * max(rule.day_rows, 12):
+            rows[rows] = _connected(lagged_c[rows, thermometers[0], DAILY_LAG])
         return _fit(percent[rows], lagged_c[rows], thermometers, rule)
 
     enough = max(least_rows, known.sum(axis=0).max(initial=0) / 2)
@@ -51,16 +72,16 @@ def _fit(
 
     def regress(lag: int, rounds: int) -> tuple[float, Floats, Floats, Floats]:
         own_c = lagged_c[:, first, lag]
-        # A bend needs days of weather on both sides of it, and the warm end much more: it is extrapolated.
+        # A bend needs weather on both sides of it, and more where frost gives no cause for one.
         knots = [
             knot
             for knot in _KNOTS_C
             if (own_c < knot - 0.5).sum() >= rule.day_rows / 2
-            and (own_c > knot + 0.5).sum() >= (rule.day_rows / 2 if knot <= THAWED_C else 20 * rule.day_rows)
+            and (own_c > knot + 0.5).sum() >= (rule.day_rows / 2 if knot <= THAWED_C else 3 * rule.day_rows)
         ]
         knots_c = np.array(knots if days >= 3 else [])
         design = np.column_stack([_curve_terms(own_c, knots_c), side_c - own_c[:, None]])
-        bends = np.where(knots_c <= THAWED_C, 0.1, 20) * rule.day_rows / 24
+        bends = np.where(knots_c <= THAWED_C, 0.1, 5) * rule.day_rows / 24
         ridge = np.concatenate([[1e-9, 1.0], bends, np.full(len(sides), 2.0 * rule.day_rows)])
         weights, error = robust_fit(design, percent - middle, ridge, rounds)
         return error, knots_c, weights, percent - middle - design @ weights
@@ -68,13 +89,17 @@ def _fit(
     lag = min(lags, key=lambda lag: regress(lag, 2)[0])
     error, bends_c, weights, residuals = regress(lag, 6)
     own_c, daily_c = lagged_c[:, first, lag], lagged_c[:, first, DAILY_LAG]
-    low_c, high_c = np.quantile(own_c, [0.002, 0.995])
+    low_c, high_c = _range(own_c)
     knots_c = np.unique([low_c, *bends_c[(bends_c > low_c) & (bends_c < high_c)], high_c])
     terms, curve_weights = _curve_terms(knots_c, bends_c), weights[: 2 + len(bends_c)]
+    curve = terms @ curve_weights + middle
     frost = np.maximum(terms[:, 2:] @ (curve_weights[2:] * (bends_c <= THAWED_C)), 0)
     thawed_span_c = high_c - max(low_c, THAWED_C)
-    # Over a narrow span the slope is noise, or the frost's.
-    slope = float(np.clip(weights[1], -0.4, 0.4) * np.clip((thawed_span_c - 2) / 4, 0, 1))
+
+    def slope(span_c: float) -> float:
+        """Over the warmest degrees. Over only a few it is noise, or the frost's."""
+        rise = curve[-1] - np.interp(high_c - span_c, knots_c, curve)
+        return float(np.clip(rise / max(span_c, 1), -0.4, 0.4) * np.clip((span_c - 2) / 4, 0, 1))
 
     frozen = np.minimum(own_c, daily_c) < THAWED_C
     parts = [residuals[rows] if rows.sum() >= 4 * rule.day_rows else residuals for rows in (~frozen, frozen)]
@@ -84,17 +109,30 @@ def _fit(
         thermometers=thermometers,
         lag=lag,
         knots_c=knots_c.tolist(),
-        curve=(terms @ curve_weights + middle).tolist(),
+        curve=curve.tolist(),
         frost=frost.tolist(),
         terms=[(*side, float(weight)) for side, weight in zip(sides, weights[-len(sides) :], strict=True)],
-        percent_per_c=slope,
-        daily_range_c=(float(np.quantile(daily_c, 0.002)), float(np.quantile(daily_c, 0.995))),
+        percent_per_c=slope(thawed_span_c),
+        hot_percent_per_c=slope(min(thawed_span_c, 14)),
+        daily_range_c=_range(daily_c),
+        ground_range_c=_range(lagged_c[:, first, GROUND_LAG]),
         # Concrete's modulus moves a frequency by up to 0.2% a degree. A fitted slope leaves less doubt.
         allowance_per_c=float(np.clip(1 / max(thawed_span_c, 1), 0.07, 0.2)),
         frost_doubt=float(np.exp(-frost_days / 10)),
         frost_margin=max(frost_limits.sudden - limits.sudden, 0.0),
         limits=limits,
     )
+
+
+def _range(temperature_c: Floats) -> tuple[float, float]:
+    return float(np.quantile(temperature_c, 0.002)), float(np.quantile(temperature_c, 0.995))
+
+
+def _connected(daily_c: Floats) -> NDArray[np.bool_]:
+    """The rows in the largest unbroken range. Weather passes through every value; a fault leaps over them."""
+    ordered = np.sort(daily_c)
+    main = max(np.split(ordered, np.flatnonzero(np.diff(ordered) > 5) + 1), key=len)
+    return (daily_c >= main[0]) & (daily_c <= main[-1])
 
 
 def _curve_terms(temperature_c: Floats, bends_c: Floats) -> Floats:
@@ -105,8 +143,10 @@ def _curve_terms(temperature_c: Floats, bends_c: Floats) -> Floats:
 
 def degrees_unseen(fit: ThermalFit, lagged_c: list[float]) -> float:
     """How far the weather at the fit's first thermometer is outside what it has seen."""
-    own_c, daily_c, (low_c, high_c) = lagged_c[fit.lag], lagged_c[DAILY_LAG], fit.daily_range_c
-    return max(own_c - fit.knots_c[-1], fit.knots_c[0] - own_c, daily_c - high_c, low_c - daily_c, 0.0)
+    own_c, daily_c, ground_c = lagged_c[fit.lag], lagged_c[DAILY_LAG], lagged_c[GROUND_LAG]
+    above_c = max(own_c - fit.knots_c[-1], daily_c - fit.daily_range_c[1], ground_c - fit.ground_range_c[1])
+    below_c = max(fit.knots_c[0] - own_c, fit.daily_range_c[0] - daily_c, fit.ground_range_c[0] - ground_c)
+    return max(above_c, below_c, 0.0)
 
 
 def expect_thermal(fits: list[ThermalFit], weather: dict[int, Weather]) -> Expectation | None:
@@ -128,7 +168,9 @@ def _expect(fit: ThermalFit, weather: dict[int, Weather], unseen_c: float) -> Ex
     on_curve = _between(own_c, knots_c, fit.curve)
     centre = on_curve + sum(weight * (weather[n].lagged_c[lag] - own_c) for n, lag, weight in fit.terms)
     # Beyond the curve goes the mild slope, never the frost's, which levels off.
-    centre += fit.percent_per_c * (own_c - min(max(own_c, knots_c[0]), knots_c[-1]))
+    centre += fit.percent_per_c * min(own_c - knots_c[0], 0) + fit.hot_percent_per_c * max(
+        own_c - knots_c[-1], 0
+    )
 
     allowance = fit.allowance_per_c * unseen_c
     thaw_c = max(

@@ -14,7 +14,9 @@ from edge.records import Alarm
 COLDEST_C, HOTTEST_C = -60.0, 80.0
 _KEY = "assessment/thermometers"
 _BRIDGED_S = 3 * HOUR_S  # a hole this short is filled with a straight line
-_PROBATION_READINGS = 12
+_CALM_READINGS = 6
+_PROBATION_READINGS = 20
+_LONGEST_PROBATION_READINGS = 240  # with no baseline to settle it
 
 Misfit = Callable[[int, Weather], float | None]
 """How far the modes are from what one thermometer predicts, in percent. None if they cannot tell."""
@@ -45,8 +47,8 @@ class _Lags(Struct):
             [share * a + 1 - b for share, a, b in zip(self.known, old, new, strict=True)],
         )
 
-    def weather(self, shift_c: float = 0.0) -> Weather:
-        return Weather([a / b + shift_c for a, b in zip(self.sums, self.known, strict=True)], self.known)
+    def weather(self) -> Weather:
+        return Weather([a / b for a, b in zip(self.sums, self.known, strict=True)], self.known)
 
 
 class _Jump(Struct):
@@ -54,7 +56,8 @@ class _Jump(Struct):
 
     size_c: float
     lags: _Lags
-    """As they are if the leap was real."""
+    """As they are if the leap was real. The thermometer's own go on as if it was not."""
+    before_c: float
     readings: int = 0
     evidence: float = 0.0
     """Above 0, against the leap."""
@@ -65,10 +68,14 @@ class _Thermometer(Struct):
     last_c: float | None = None
     last_s: float = 0.0
     changed_s: float = 0.0
+    stuck: bool = False
     resolution_c: float = 1.0
     usual_step_c: float = 2.0
     proven_step_c: float = 0.0
     jump: _Jump | None = None
+    leaps: int = 0
+    """Since it was last calm."""
+    calm_readings: int = 0
     fault: str | None = None
     ill_s: float = 0.0
 
@@ -81,46 +88,67 @@ class _Thermometer(Struct):
             return
         step_c = 0.0 if self.last_c is None else value_c - self.last_c
         gap_s = reading.elapsed_s - self.last_s
-        if step_c or self.last_c is None or gap_s > max(_BRIDGED_S, 1.5 * reading.step_s):
+        if step_c or self.last_c is None:
             self.changed_s = reading.elapsed_s
-        was_stuck = self.fault is not None and self.fault.startswith("is stuck")
+        elif not self.stuck:  # the same value on both sides of a hole may be chance
+            self.changed_s += max(gap_s - 2 * reading.step_s, 0)
+        was_stuck = self.stuck
         self.last_c, self.last_s = value_c, reading.elapsed_s
         self.resolution_c = min(self.resolution_c, abs(step_c) or 1.0)
         # A coarse thermometer rightly holds its value for longer.
         patience_s = max(2.5 * HOUR_S * max(4 * self.resolution_c, 1), 1.5 * reading.step_s)
-        if reading.elapsed_s - self.changed_s > patience_s:
+        self.stuck = reading.elapsed_s - self.changed_s > patience_s
+        if self.stuck:
             self.fault, self.jump = f"is stuck at {value_c:.4g} °C", None
             return
-        unmeasured_h = max(gap_s - reading.step_s, 0) / HOUR_S
-        most_c = max(4, 6 * self.usual_step_c, self.proven_step_c) + min(2 * unmeasured_h, 12)
-        if abs(step_c) > most_c and not was_stuck and gap_s < 3 * DAY_S:
-            size_c = step_c + (self.jump.size_c if self.jump else 0)
-            self.jump = _Jump(size_c, self.lags) if abs(size_c) > most_c else None
-        elif not unmeasured_h and not was_stuck:
-            self.usual_step_c += (abs(step_c) - self.usual_step_c) / 50
-        if self.jump and not self._proves(self.jump, reading, value_c, misfit):
+        if not was_stuck and gap_s < 3 * DAY_S:
+            self._note_step(step_c, max(gap_s - reading.step_s, 0) / HOUR_S)
+        if self.leaps > 2:
+            self.fault, self.jump = "jumps about", None
+        elif self.jump and not self._proves(self.jump, reading, value_c, misfit):
             self.fault = f"jumped by {self.jump.size_c:+.0f} °C, and the structure did not follow"
         else:
             self.lags = self.jump.lags if self.jump else self.lags.after(reading, value_c)
             self.fault = self.jump = None
+
+    def _note_step(self, step_c: float, unmeasured_h: float) -> None:
+        most_c = max(4, 6 * self.usual_step_c, self.proven_step_c) + min(2 * unmeasured_h, 12)
+        if abs(step_c) <= most_c:
+            self.calm_readings += 1
+            if self.calm_readings >= _CALM_READINGS:
+                self.leaps = 0
+                if not unmeasured_h:
+                    self.usual_step_c += (abs(step_c) - self.usual_step_c) / 50
+            return
+        self.leaps, self.calm_readings = self.leaps + 1, 0
+        if self.jump is None:
+            self.jump = _Jump(step_c, self.lags, self.lags.weather().lagged_c[DAILY_LAG])
+        elif abs(size_c := self.jump.size_c + step_c) > most_c:
+            self.jump = _Jump(size_c, self.lags, self.jump.before_c)
+        else:  # it has come back
+            self.jump = None
 
     def _proves(
         self, jump: _Jump, reading: Reading, value_c: float, misfit: Callable[[Weather], float | None]
     ) -> bool:
         """Whether the modes, or with no baseline the days before, show that the leap was real."""
         jump.lags = jump.lags.after(reading, value_c)
+        self.lags = self.lags.after(reading, value_c - jump.size_c)
         jump.readings += 1
-        real, false = misfit(jump.lags.weather()), misfit(jump.lags.weather(-jump.size_c))
+        real, false = misfit(jump.lags.weather()), misfit(self.lags.weather())
         by_modes = real is not None and false is not None
         if real is None or false is None:
-            change_c = value_c - self.lags.weather().lagged_c[DAILY_LAG]
+            change_c = value_c - jump.before_c
             real, false = abs(change_c), abs(change_c - jump.size_c)
         jump.evidence += (real - false - jump.evidence) / min(jump.readings, 2 * _PROBATION_READINGS)
         if jump.readings >= _PROBATION_READINGS and jump.evidence <= 0:
             if by_modes:  # sunlight on the thermometer, say, which will come again
                 self.proven_step_c = min(max(self.proven_step_c, 1.1 * abs(jump.size_c)), 10)
             return True
-        return not by_modes and reading.elapsed_s - self.lags.elapsed_s > 10 * DAY_S
+        if by_modes or jump.readings <= _LONGEST_PROBATION_READINGS:
+            return False
+        jump.lags = _Lags().after(reading, value_c)  # what it read before was wrong, then
+        return True
 
 
 class Thermometers:
@@ -133,7 +161,7 @@ class Thermometers:
 
     def sound(self, temperatures: Sequence[float | None]) -> list[float | None]:
         """One window's temperatures, with None for those that cannot be trusted."""
-        broken = {n for n, one in enumerate(self._all) if one.jump or "stuck" in (one.fault or "")}
+        broken = {n for n, one in enumerate(self._all) if one.jump or one.leaps > 2 or one.stuck}
         return [
             value if value is not None and COLDEST_C <= value <= HOTTEST_C and n not in broken else None
             for n, value in enumerate(temperatures)
@@ -158,8 +186,8 @@ class Thermometers:
 
     def _report(self, number: int, one: _Thermometer, reading: Reading) -> list[Alarm]:
         lasting_s = max(self._persistence_s, 3 * reading.step_s)
-        # A leap counts for half, since a real one is on probation for a while too.
-        gain_s = reading.step_s * (-1 if one.fault is None else 0.5 if one.jump else 1)
+        # A leap counts for less, since a real one is on probation for a while too.
+        gain_s = reading.step_s * (-1 if one.fault is None else 0.4 if one.jump else 1)
         one.ill_s = min(max(one.ill_s + gain_s, 0), lasting_s)
         if 0 < one.ill_s < lasting_s or not (one.ill_s or self._latch.standing):
             return []

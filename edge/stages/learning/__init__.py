@@ -157,7 +157,11 @@ class Learning:
             & (times <= (math.inf if end_ms is None else end_ms))
         )
         if np.isfinite(table.percent).sum(axis=0).max(initial=0) < LEAST_PROVISIONAL_ROWS:
-            kept = f"from {format_time(times.min())} to {format_time(times.max())}" if len(times) else "none"
+            kept = (
+                f"from {format_time(int(times.min()))} to {format_time(int(times.max()))}"
+                if len(times)
+                else "none"
+            )
             raise InputError(
                 f"A baseline needs {LEAST_PROVISIONAL_ROWS} readings of a mode, and that period has fewer "
                 f"(readings kept: {kept}). Choose a longer period."
