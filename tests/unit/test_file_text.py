@@ -224,6 +224,12 @@ def test_gzip_is_read_also_when_cut_off(tmp_path):
     np.testing.assert_array_equal(result.samples, SAMPLES[: len(result.samples)].astype(np.float32))
 
 
+def test_a_dummy_first_row_is_missing_but_a_signal_may_start_at_zero(tmp_path):
+    for offset, gaps in ((9.8, [(0, 1)]), (0, [])):
+        samples = np.vstack((np.zeros(3), SAMPLES + offset))
+        assert read(write_csv(tmp_path / "a.csv", "", None, samples), rate_hz=200).gaps == gaps
+
+
 def test_one_nan_is_a_gap_and_never_a_zero(tmp_path):
     samples = SAMPLES.copy()
     samples[100], samples[200, 1], samples[300, 2] = np.nan, np.nan, 9.9e37

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from itertools import chain
 from pathlib import Path
@@ -75,7 +76,7 @@ class Recording:
             part = open_part() if number else self._first
             runs, self._started = self._started or self._runs(part, number), None
             timeline.begin(part.source)
-            for run in runs:
+            for run in _ahead(runs):
                 if abs(run.rate_hz / self.layout.rate_hz - 1) > RATE_TOLERANCE * (2 if number == 0 else 1):
                     raise InputError(
                         f"{part.source} has a rate of {run.rate_hz:g} Hz, and {self._first.source} of "
@@ -129,12 +130,14 @@ class Recording:
         columns_wanted = slice(places[0], places[-1] + 1) if in_a_row else places  # a slice is no copy
 
         def chunks() -> Iterator[tuple[np.ndarray, Samples, float | None]]:
-            for values, share, start_s in part.chunks():
+            for count, (values, share, start_s) in enumerate(part.chunks()):
                 self.progress = (number + share) / len(self._files)
                 with np.errstate(over="ignore", invalid="ignore"):
                     samples = np.ascontiguousarray(values[:, columns_wanted], np.float32)
                     if (scales != 1).any():
                         samples = samples * scales
+                if count == 0 and _starts_with_dummy(samples):
+                    samples = np.vstack((samples[:1] * np.nan, samples[1:]))
                 if len(samples):
                     yield values, samples, start_s
 
@@ -190,6 +193,23 @@ class Recording:
             raise InputError(f"{facts} Leave --rate out, or correct the file.")
         if difference > 1e-4:
             self._warn(f"{facts} The file's rate is used.")
+
+
+def _ahead(runs: Iterator[Run]) -> Iterator[Run]:
+    """The same runs, each read on a second core while the one before it is analysed."""
+    with ThreadPoolExecutor(1, "read-ahead") as reader:
+        coming = reader.submit(next, runs, None)
+        while (run := coming.result()) is not None:
+            coming = reader.submit(next, runs, None)
+            yield run
+
+
+def _starts_with_dummy(samples: Samples) -> bool:
+    """Whether the first row is zeros that a logger wrote before it measured: a step of 1 g, if believed."""
+    if len(samples) < 100 or samples[0].any():
+        return False
+    with np.errstate(invalid="ignore", over="ignore"):
+        return bool((np.abs(samples[1]) > 10 * np.ptp(samples[1:100], axis=0)).any())
 
 
 def _first_time_s(part: Part, columns: Columns) -> float:

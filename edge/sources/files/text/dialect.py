@@ -12,6 +12,7 @@ from edge.sources.files.text.cells import Kind, decimal_mark, kind_of, unit_in
 MAX_COLUMNS = 1024
 _COMMENT = re.compile(r"[#%]|//|```|; ?[A-Za-z][^;]*$")
 _ERROR_CELL = re.compile(r"#(N/A|[A-Z/0]+[!?])")
+_LABEL = re.compile(r"^(sensor|chan(nel)?|node|axis|device)[ _]?(id|no|number)?$|^id$", re.I)
 _VALUES = (Kind.NUMBER, Kind.DATE)
 _NO_DELIMITER = "\x1f"
 
@@ -84,7 +85,8 @@ def find_dialect(source: str, lines: list[str]) -> Dialect:
         else _column_kind(cells)
         for place, cells in enumerate(columns[:width])
     ]
-    if label := _cycling_label([split(lines[number], delimiter) for number in sample[:200]], kinds):
+    first_rows = [split(lines[number], delimiter) for number in sample[:100]]
+    if label := _cycling_label(first_rows, kinds, names + [""] * width):
         raise InputError(
             f"{source} has a row for each sensor in turn ({label}). Save it with a column for each instead."
         )
@@ -98,18 +100,14 @@ def find_dialect(source: str, lines: list[str]) -> Dialect:
     )
 
 
-def _cycling_label(rows: list[list[str]], kinds: list[Kind]) -> str | None:
-    """The names or numbers in a column that goes round and round, as it does when a row is one sensor's."""
-    columns = list(zip(*rows, strict=False))
-    for cells, kind in zip(columns, kinds, strict=False):
+def _cycling_label(rows: list[list[str]], kinds: list[Kind], names: list[str]) -> str | None:
+    """The labels in a column that goes round and round, as it does when each row is one sensor's."""
+    for cells, kind, name in zip(zip(*rows, strict=False), kinds, names, strict=False):
         period = len(set(cells))
-        if 1 < period <= len(cells) / 4 and cells[period:] == cells[:-period]:
-            # A packet counter goes round too, but its rows do not share their times.
-            shared = any(len(set(other[:period])) == 1 and other[0] != other[period] for other in columns)
-            if kind is Kind.TEXT or (
-                shared and all(cell.isdecimal() for cell in cells) and max(map(int, cells)) <= period
-            ):
-                return ", ".join(cells[: min(period, 4)])
+        # Numbers must be headed as labels, since a packet counter goes round too.
+        labels = kind is Kind.TEXT or (_LABEL.search(name) and all(map(str.isdecimal, cells)))
+        if labels and 1 < period <= len(cells) / 3 and cells[period:] == cells[:-period]:
+            return ", ".join(cells[: min(period, 4)])
     return None
 
 

@@ -83,18 +83,18 @@ def scan_rows(
                     if end == _SPACE and text[at] == _TAB:
                         break
                     word, at = word << np.uint64(8) | np.uint64(text[at] | _LOWER_CASE), at + _ONE
-                length = np.int64(at - first)
+                length = int(np.int64(at - first))
                 if action == NUMBER:
                     plain = False
                     for code in missing:
-                        plain |= word == code and length <= 8
+                        plain |= bool(word == code) and length <= 8
                 elif field == 0 and (text[first] == _HASH or text[first] == _PERCENT):
                     plain = False
                 elif action == STAMP:
                     for letter in range(min(length, MAX_STAMP_BYTES)):
                         stamps[column, row, letter] = text[first + np.uint64(letter)]
                     longest = max(longest, min(length, MAX_STAMP_BYTES))
-            filled |= count > _NONE
+            filled |= bool(count)
             if quoted:
                 plain &= text[at] == _QUOTE
                 at += np.uint64(text[at] == _QUOTE)
@@ -109,7 +109,7 @@ def scan_rows(
             if text[at] == delimiter:
                 at += _ONE
             elif not ended:
-                plain &= delimiter == _SPACE and at > last
+                plain &= delimiter == _SPACE and bool(at > last)
         while text[at] != _LINE_FEED and text[at] != _RETURN:
             plain &= text[at] == delimiter or text[at] == _SPACE
             at += _ONE
