@@ -17,13 +17,14 @@ from edge import jit
 from edge.config import Config
 from edge.errors import ModewatchError
 from edge.latch import Latch
-from edge.pipeline.stream import Pipeline, warm_up
+from edge.pipeline.stream import Pipeline
 from edge.publish.mqtt import Publisher
 from edge.records import Alarm, Event, Health, Mode, Record, Survey
 from edge.samples import Block, Gap
 from edge.service.archive import Archive
 from edge.service.control.server import ControlServer
 from edge.service.faults import DeviceWatch, Fault, FaultAlarms
+from edge.service.kernels import load_kernels
 from edge.service.live import Batch
 from edge.service.notify import notify, watchdog_s
 from edge.service.orders import Orders
@@ -53,8 +54,7 @@ class Daemon:
             self._memory = self._store.memory()
             self._source = DeviceSource(config.device, self._memory)
             self._publisher = Publisher(config.site, config.mqtt, self._store) if config.mqtt else None
-            notify(STATUS="Loading the kernels.")
-            warm_up()
+            load_kernels()
             if self._publisher:
                 stack.callback(self._publisher.stop)
                 self._publisher.start()

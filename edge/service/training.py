@@ -19,14 +19,14 @@ import structlog
 
 from edge.errors import ModewatchError
 
-NICENESS = 10
 _TIME_LIMIT_S = 6 * 3600.0
 
 
 class Trainer:
     """One job at a time, in the order given."""
 
-    def __init__(self) -> None:
+    def __init__(self, niceness: int = 10) -> None:
+        self._niceness = niceness
         self._waiter = ThreadPoolExecutor(1, "training")
         self._lock = threading.Lock()
         self._process: subprocess.Popen[bytes] | None = None
@@ -60,9 +60,9 @@ class Trainer:
         if not self._stopped:
             log = structlog.get_logger(job=name, seconds=round(time.monotonic() - start_s, 1))
             if error:
-                log.error("training failed", error=repr(error))
+                log.error("job failed", error=repr(error))
             else:
-                log.info("trained")
+                log.info("job done")
         if error:
             raise error
         return result
@@ -72,7 +72,7 @@ class Trainer:
             if self._stopped:
                 return None, ModewatchError("The daemon is stopping.")
             process = self._process = subprocess.Popen(
-                [sys.executable, "-P", "-m", __name__],
+                [sys.executable, "-P", "-m", __name__, str(self._niceness)],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
@@ -94,8 +94,8 @@ class Trainer:
         return pickle.loads(answer)
 
 
-def _work() -> None:
-    os.nice(NICENESS - min(os.nice(0), NICENESS))
+def _work(niceness: int) -> None:
+    os.nice(max(0, niceness - os.nice(0)))
     with suppress(OSError):
         Path("/proc/self/oom_score_adj").write_text("1000")
     answers = os.fdopen(os.dup(1), "wb")
@@ -117,4 +117,4 @@ def _end_with_daemon() -> None:
 
 
 if __name__ == "__main__":
-    _work()
+    _work(int(sys.argv[1]))

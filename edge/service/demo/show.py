@@ -16,6 +16,7 @@ from edge.config import Config
 from edge.service.daemon import Daemon
 from edge.service.demo import story
 from edge.service.demo.broker import embedded_broker
+from edge.service.kernels import load_kernels
 from edge.service.logs import configure_logs
 from edge.service.signals import Stop
 from edge.service.status import screen
@@ -45,6 +46,7 @@ def run_demo(stop: Stop, broker_url: str | None, seconds: float, pattern: int, d
             console.print(
                 f"Learning from {past} of its past. The first run also compiles, which takes longer."
             )
+            load_kernels(meanwhile=story.compile_the_rest)
             simulator = story.building()
             story.live_through_history(config, simulator)
             simulator.skip(

@@ -4,13 +4,16 @@ import time
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import tomlkit
 
 from edge.config import Config, load_config
 from edge.memory import Memory
+from edge.models import lstm
 from edge.pipeline.stream import Pipeline
 from edge.service.demo.broker import free_port
 from edge.sources.simulator import Frame, Simulator, Weather
+from edge.stages import forecast, trigger
 from edge.store import Store
 
 RATE_HZ = 200.0
@@ -40,6 +43,15 @@ def building() -> Simulator:
     """The healthy frame, `HISTORY_S` ago. Its days are short, and move its frequencies by half a percent."""
     weather = Weather(mean_c=20, daily_swing_c=5, seasonal_swing_c=0, day_s=DAY_S)
     return Simulator(Frame(), RATE_HZ, weather=weather, per_degree=-1e-3, start_s=time.time() - HISTORY_S)
+
+
+def compile_the_rest() -> None:
+    """Fill the cache with the kernels that the demo needs after the tracker's."""
+    building().read(1)
+    inputs = np.zeros((4, 2, 1), np.float32)
+    lstm.train(lstm.Examples(inputs, inputs[:, 0]), lstm.Recipe(units=2, epochs=1))
+    forecast.warm_up()
+    trigger.warm_up()
 
 
 def live_through_history(config: Config, simulator: Simulator) -> None:
