@@ -44,7 +44,8 @@ def show(config_path: Path, as_json: bool) -> None:
         (
             [
                 name, number(mode.reference_hz), number(mode.limit_hz(config.alarms.limit_percent)),
-                number(mode.drop_percent, ".2f"), number(mode.thermal[0].percent_per_c if mode.thermal else None, "+.3f"),
+                number(mode.drop_percent, ".2f"),
+                number(mode.thermal[0].percent_per_c if mode.thermal else None, "+.3f"),
             ]
             for name, mode in current.modes.items()
         ),
@@ -53,8 +54,9 @@ def show(config_path: Path, as_json: bool) -> None:
         ["version", "", "how", "from", "to", "note"],
         (
             [
-                str(kept.version), "in use" if kept == current else "", "provisional" if kept.provisional else kept.how,
-                format_time(kept.start_ms), format_time(kept.end_ms), kept.note,
+                str(kept.version), "in use" if kept == current else "",
+                "provisional" if kept.provisional else kept.how, format_time(kept.start_ms),
+                format_time(kept.end_ms), kept.note,
             ]
             for kept in versions
         ),

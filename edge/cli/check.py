@@ -45,8 +45,9 @@ def command(config_path: Path, seconds: float, as_json: bool) -> None:
             ["", "result", "offset (m/s²)", "rms (m/s²)", "noise (µg/√Hz)", ""],
             (
                 [
-                    found.channel or found.device, "pass" if found.passed else "FAIL", number(found.offset_m_s2, "+.3f"),
-                    number(found.rms_m_s2), number(found.noise_ug_rthz, ".1f"), found.message,
+                    found.channel or found.device, "pass" if found.passed else "FAIL",
+                    number(found.offset_m_s2, "+.3f"), number(found.rms_m_s2),
+                    number(found.noise_ug_rthz, ".1f"), found.message,
                 ]
                 for found in checks
             ),

@@ -105,10 +105,10 @@ def _channel(state: ChannelState, floor_ug: float, axis: str | None, blind: bool
         return None, "Points up."
     if level and (axis != "z" or blind):
         return None, "Level, or blind to gravity." if blind else f"Level, within {math.ceil(abs(rise_deg))}°."
-    wanted = f"along {axis}" if axis else "level or up"
+    wanted = f"along {axis}" if axis else "level or upright"
     return (
         "tilted",
-        f"It rests at {g:+.2f} g, as if {rise_deg:.0f}° from level, and should point {wanted}. Check its mounting and `zero`.",
+        f"It rests at {g:+.2f} g, {rise_deg:.0f}° from level, and should be {wanted}. Check its mounting.",
     )
 
 

@@ -69,7 +69,7 @@ def measure(
         [(m.frequency_hz, m.width_hz(spectrum.duration_s), m.height, m in parted) for m in modes]
     )
     is_peak, (frequency_hz, damping, *figures), shape, weights = extract(
-        spectrum.values, spectrum.step_hz, spectrum.duration_s, table, np.array([mode.shape for mode in modes]),
-        guess.slope, guess.slope_precision,
+        spectrum.values, spectrum.step_hz, spectrum.duration_s, table,
+        np.array([mode.shape for mode in modes]), guess.slope, guess.slope_precision,
     )  # fmt: skip
     return Resonance(frequency_hz, damping, shape, *figures, weights) if is_peak else None

@@ -37,7 +37,7 @@ class Track(msgspec.Struct, eq=False):
     windows: int = 0
     reference_windows: int = 0
     certainty: float = 0.0
-    """How well `shape` is parted from its neighbours': windows, times the square of the half-widths between."""
+    """How well `shape` is parted from its neighbours': windows × the half-widths between, squared."""
     damping: float = 0.01
     log_height: float = 0.0
     evidence: float = 0.0
@@ -121,7 +121,7 @@ def match(known: Shape, shape: Shape, live: Channels) -> float | None:
 
 @kernel
 def _live_part(known: Shape, live: Channels) -> tuple[Shape, float]:
-    """A known shape on the live channels, at unit length and with 0 where unseen, and its share of the whole."""
+    """A known shape on the live channels, at unit length with 0 where unseen, and their share of it."""
     part = np.empty(live.size, np.complex128)
     for at in range(live.size):
         part[at] = 0j if math.isnan(known[live[at]].real) else known[live[at]]
