@@ -18,12 +18,15 @@ CLOCK = DAILY + 2 * _HARMONICS
 COLUMNS = CLOCK + 2 * _HARMONICS
 
 # The columns of a state.
-_COUNT, _RAW, _CLEAN, _FORMER, _CHANGE, _RECENT, _RECENT_WEIGHT, _USUAL, _SUMS = range(9)
+_COUNT, _RAW, _CLEAN, _BELIEVED, _FORMER, _SHIFTED, _CHANGE, _RECENT, _RECENT_WEIGHT, _USUAL, _SUMS = range(
+    11
+)
 _WEIGHTS = _SUMS + RUNGS
 _PROFILE = _WEIGHTS + RUNGS
 _STATE = _PROFILE + 2 * _HARMONICS
 
 _OUTLIER, _SHIFT = 4.0, 6.0  # in scatters
+_YOUNG_ROWS, _SHIFT_ROWS = 10, 24
 _PROFILE_MEMORY_S = 4 * _DAY_S
 
 
@@ -93,7 +96,8 @@ def _describe(
             for k in range(RUNGS - 1, -1, -1):  # an average with little data in it leans on the next slower
                 mean = means[k] = (state[_SUMS + k] + 0.1 * mean) / (state[_WEIGHTS + k] + 0.1)
             if present:
-                move = abs(state[_CHANGE]) + abs(out[SURPRISE]) + abs(state[_CLEAN] - means[3]) / 2
+                move = abs(state[_CHANGE]) + abs(state[_CLEAN] - means[3]) / 2
+                move += min(abs(out[SURPRISE]), _OUTLIER * _scatter(state, resolutions[series]))
                 state[_RECENT] += move
                 state[_RECENT_WEIGHT] += 1
                 state[_USUAL] += (move - state[_USUAL]) / min(state[_COUNT], 500.0)
@@ -125,24 +129,31 @@ def _scatter(state: np.ndarray, resolution: float) -> float:
 def _admit(state: np.ndarray, value: float, resolution: float) -> float:
     """Add a value to the averages, and return what was held back of it."""
     if not state[_COUNT]:
-        state[_CLEAN] = state[_RAW] = state[_FORMER] = value
+        state[_CLEAN] = state[_RAW] = state[_BELIEVED] = state[_FORMER] = value
     state[_COUNT] += 1
     scatter = _scatter(state, resolution)
-    if state[_COUNT] < 10:  # too soon to know the scatter, so only nonsense is held back
+    scatter *= 1 + 3 / (1 + 20 * state[_WEIGHTS + 3])  # much can really happen in a long hole
+    if state[_COUNT] < _YOUNG_ROWS:  # too soon to know the scatter, so only nonsense is held back
         scatter = 25 * resolution + 0.05 * abs(state[_CLEAN])
     jump, limit, clean = value - state[_CLEAN], _OUTLIER * scatter, float(value)
-    if abs(jump) > limit:
-        # A jump is believed when the last value went the same way, or when it undoes the last shift.
-        if min(abs(value - state[_RAW]), 2 * abs(value - state[_FORMER])) > abs(jump) / 2:
-            clean = state[_CLEAN] + limit * limit / jump
-        elif abs(jump) > _SHIFT * scatter:
+    if state[_COUNT] - state[_SHIFTED] > _SHIFT_ROWS:
+        state[_FORMER] = state[_BELIEVED]
+    # A jump is believed when the last value went the same way, or when it undoes a recent shift.
+    if abs(jump) > limit and min(abs(value - state[_RAW]), 2 * abs(value - state[_FORMER])) > abs(jump) / 2:
+        clean = state[_CLEAN] + limit * limit / jump
+    else:
+        shift = value - state[_BELIEVED]
+        if abs(shift) > _SHIFT * scatter:
             # Move the past to the new level, or forecasts would expect a return to the old one for days.
             for k in range(RUNGS):
-                state[_SUMS + k] += jump * state[_WEIGHTS + k]
-            state[_FORMER], state[_CLEAN] = state[_CLEAN], value
+                state[_SUMS + k] += shift * state[_WEIGHTS + k]
+            state[_FORMER], state[_SHIFTED], state[_CLEAN] = state[_BELIEVED], state[_COUNT], value
+            if state[_COUNT] < _YOUNG_ROWS:  # it began with nonsense, which says nothing of its scatter
+                state[_RECENT] = state[_USUAL] = 0.0
+        state[_BELIEVED] = value
     state[_CHANGE] = clean - state[_CLEAN]
     state[_RAW], state[_CLEAN] = value, clean
     for k in range(RUNGS):
         state[_SUMS + k] += clean
         state[_WEIGHTS + k] += 1
-    return max(-limit, min(limit, value - clean))
+    return value - clean

@@ -14,6 +14,7 @@ MIN_PAIRS = 40
 MIN_HORIZONS = 3
 _MAX_PEERS = 5
 _MAX_EXAMPLES = 5000
+_WILD = 30  # scatters: a value further off than this must not decide a fit or a comparison alone
 
 
 class Rows(NamedTuple):
@@ -75,14 +76,17 @@ class Lessons:
         time_s, values = rows.time_s[observed], rows.last[observed, series]
         found = outcomes(time_s, horizons_s)
         usable = np.flatnonzero((found >= 0).any(axis=1))
-        # Recent weeks count most, but last winter still counts.
-        kept, self.weights = thin(0.1 + np.exp((time_s[usable] - time_s[-1]) / memory_s), _MAX_EXAMPLES)
+        # Recent weeks count most, but last winter still counts. Times wilder than the present count less.
+        scatters = described[observed[usable], series, averages.SCATTER]
+        weights = 0.05 + np.exp((time_s[usable] - time_s[-1]) / memory_s)
+        weights *= np.minimum(np.median(scatters[-200:]) / scatters, 1)
+        kept, self.weights = thin(weights, _MAX_EXAMPLES)
         usable = usable[kept]
         found, self._rows = found[usable], observed[usable]
         level, scatter = described[self._rows, series, :2].T[:, :, None]
         self.horizons_s, self.cadence_s, self.end_s = horizons_s, cadence_s(time_s), float(time_s[-1])
-        self.moves = np.where(found >= 0, (values[found] - level) / scatter, np.nan)
-        self.persistence = (values[usable, None] - level) / scatter
+        self.moves = np.where(found >= 0, (values[found] - level) / scatter, np.nan).clip(-_WILD, _WILD)
+        self.persistence = ((values[usable, None] - level) / scatter).clip(-_WILD, _WILD)
         self.outcome_s = time_s[found]
         self.overlaps = np.maximum(np.divide(horizons_s, np.median(np.diff(time_s[usable]))), 1)
         """How many neighbouring examples share their future, at each horizon."""
@@ -112,9 +116,14 @@ class Lessons:
             for rows in (self._rows, self._rows - 1)
         )
         power = np.mean(now**2, axis=0, dtype=np.float64)
+        power[0] = (
+            16  # surprises are rare and large, and the model has to see them whole to learn their worth
+        )
         gains = np.where(power > 1e-12, (power + 1e-12) ** -0.5, 0).astype(np.float32)
         # A slow feature brings few independent values, so it is held back in proportion. So are other series.
-        slowness = (power / (np.mean((now - before) ** 2, axis=0) + 1e-12) + 0.5).clip(1, 1000)
+        slowness = (np.sum(now**2, axis=0) / (np.sum((now - before) ** 2, axis=0) + 1e-12) + 0.5).clip(
+            1, 1000
+        )
         units = np.mean(scatters**2, axis=0, dtype=np.float64)
         penalties = slowness * np.where(picks[0], 8, 1) * units[picks[0]] / units[0] / (power + 1e-12)
         nonlinear = sum(map(len, groups[: 3 if weather else 1]))  # its own, and the first thermometer's

@@ -13,7 +13,7 @@ from edge.models.ridge import FOLDS, fit_ridge, folds, robust_size
 from edge.models.svr import fit_svr
 
 RECIPE = Recipe(units=16, epochs=10, batch=64, learning_rate=0.01, patience=2)
-_LSTM_EXAMPLES, _SVR_EXAMPLES, _CHECK_EXAMPLES = 2000, 600, 600
+LSTM_EXAMPLES, _SVR_EXAMPLES, _CHECK_EXAMPLES = 2000, 600, 600
 _WEIGHTS = np.linspace(0, 1, 11)
 _TRUSTS = np.array([0.25, 0.5, 0.75, 1])
 
@@ -26,7 +26,7 @@ def train_ensembles(
     models = {}
     for name, old in serving.items():
         if served_s := servable(rows.time_s[np.isfinite(rows.last[:, rows.names.index(name)])], horizons_s):
-            lessons = Lessons(rows, described, name, served_s, memory_s=3 * scales_s[-1])
+            lessons = Lessons(rows, described, name, served_s, memory_s=2 * scales_s[-1])
             if model := _improve(lessons, old):
                 models[name] = model
     return models
@@ -95,7 +95,7 @@ def _fit(lessons: Lessons, moves: np.ndarray, inputs: Inputs, penalties: np.ndar
     usable = np.flatnonzero(known.any(axis=1))
     aside = folds(len(usable)) == FOLDS - 2
     checked, validation = draw(usable[aside], _CHECK_EXAMPLES)
-    network = train(draw(usable[~aside], _LSTM_EXAMPLES)[1], RECIPE, validation)
+    network = train(draw(usable[~aside], LSTM_EXAMPLES)[1], RECIPE, validation)
     chosen, examples = draw(usable[~aside], _SVR_EXAMPLES)
     svr = fit_svr(examples.inputs[:, -1], targets[chosen], c=0.5, epsilon=0.3, gamma=0.5 / inputs.nonlinear)
     corrections = np.array([network.predict(validation.inputs), svr.predict(validation.inputs[:, -1])])

@@ -25,9 +25,8 @@ def fit_ridge(
     and `overlap` is how many neighbouring examples share one error.
     """
     count, penalty = len(target), np.diag(penalties)
-    bound = 3 * np.quantile(np.abs(target), 0.95)
     weighted = inputs.T * weights
-    first = np.linalg.solve(weighted @ inputs + penalty, weighted @ target.clip(-bound, bound))
+    first = np.linalg.solve(weighted @ inputs + penalty, weighted @ target)
     errors = np.abs(target - inputs @ first)
     limit = 1.5 * robust_size(errors)
     roots = np.sqrt(weights * limit / np.maximum(errors, limit))  # Huber's weights

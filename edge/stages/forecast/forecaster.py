@@ -15,7 +15,7 @@ from edge.models.averages import COLUMNS, RUNGS, Averages
 from edge.models.ensemble import STEPS, Ensemble
 from edge.models.ensemble_data import AIR, FROST, MODE, Rows, resolutions
 from edge.models.ensemble_training import train_ensembles
-from edge.records import Alarm, Forecast, Mode, Record, Score
+from edge.records import Alarm, Mode, Record, Score
 from edge.stages.forecast.history import History
 from edge.stages.forecast.outlook import Outlook
 
@@ -49,8 +49,6 @@ class Forecaster:
         self._history = History(memory, self._step_s)
         self._walking = False
         self._rows = 0
-        self.latest: dict[str, list[Forecast]] = {}
-        """The forecasts last given out, by mode."""
         self._restore()
 
     def push(self, modes: Sequence[Mode], temperatures: Sequence[float | None]) -> list[Record]:
@@ -71,7 +69,7 @@ class Forecaster:
             return records
         for outlook in self._outlooks.values():
             if forecasts := outlook.records(time_ms, since_s):
-                self.latest[outlook.mode], self._published_s = forecasts, end_s
+                self._published_s = end_s
                 records += forecasts
         return records
 

@@ -11,7 +11,6 @@ from edge.models.metrics import metrics
 from edge.records import Score
 
 _MISS_RATE = 0.1
-_MAX_STRETCH = 3.0
 _FIELDS = 2 + len(MODELS)
 
 
@@ -37,10 +36,14 @@ class Ledger:
             covered = lower_hz <= actual_hz <= upper_hz
             # A miss widens nine times as much as a hit narrows, so the width rests only at 90%, whatever the
             # errors' distribution. Outcomes come a horizon late, so a faster pace would overshoot.
-            pace = 0.6 / (10 + self._horizon_s / cadence_s)
+            pace = 0.9 / (10 + self._horizon_s / cadence_s)
             self.stretch = _bounded(self.stretch + pace * (1 - covered - _MISS_RATE))
             if self._horizon_s >= earliest_s:  # or the rows are too far apart to test this horizon
                 self._settled.extend((actual_hz, covered, *predicted_hz))
+
+    def rebase(self, change: float) -> None:
+        """The model's own width has changed by this logarithm, which does that much of the stretching."""
+        self.stretch -= max(min(change, max(self.stretch, 0)), min(self.stretch, 0))
 
     def keep_latest(self, count: int) -> None:
         """Forget all but this many outcomes."""
@@ -65,4 +68,4 @@ class Ledger:
 
 
 def _bounded(stretch: float) -> float:
-    return max(-_MAX_STRETCH, min(_MAX_STRETCH, stretch))
+    return max(-3.0, min(7.0, stretch))

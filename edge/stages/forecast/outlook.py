@@ -122,6 +122,9 @@ class Outlook:
         """Take the result of training on the rows up to `time_s`: a better model, or None."""
         self._tried_s = time_s
         if model:
+            before = dict(zip(self.model.horizons_s, self.model.widths, strict=True)) if self.model else {}
+            for horizon_s, width in zip(model.horizons_s, model.widths, strict=True):
+                self.ledgers[horizon_s].rebase(math.log(width / before.get(horizon_s, width)))
             self._serve(model)
             self._memory.save(f"forecast/model/{self.mode}", model)
             self.damaged = False
