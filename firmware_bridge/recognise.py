@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from firmware_bridge.drivers import dataq, epson, framed
+from firmware_bridge.drivers import dataq, epson
+from firmware_bridge.drivers.listener import FRAMED_BAUD
 from firmware_bridge.errors import DeviceError
 from firmware_bridge.host_clock import steady_s
 from firmware_bridge.protocol.dataq import INPUTS, RANGES_V
@@ -89,16 +90,16 @@ def _is_text(heard: bytes) -> bool:
 def _framed(link: SerialLink, heard: bytes, may_change: bool) -> Recognised | None:
     decoder = FramedDecoder()
     batches = decoder.feed(heard)
-    if not batches and b"\0" in heard and link.baud == framed.BAUD:  # a frame may hold a second or more
+    if not batches and b"\0" in heard and link.baud == FRAMED_BAUD:  # a frame may hold a second or more
         batches = decoder.feed(_listen(link, 4 * _GLANCE_S))
     if decoder.refusal:
         raise DeviceError(decoder.refusal)
     if not batches:
         return None
     baud = link.baud
-    if may_change and baud != framed.BAUD:  # over USB any speed works, and the default needs no setting
-        link.set_baud(framed.BAUD)
-        baud = framed.BAUD if FramedDecoder().feed(_listen(link, 2 * _GLANCE_S)) else baud
+    if may_change and baud != FRAMED_BAUD:  # over USB any speed works, and the default needs no setting
+        link.set_baud(FRAMED_BAUD)
+        baud = FRAMED_BAUD if FramedDecoder().feed(_listen(link, 2 * _GLANCE_S)) else baud
     last = batches[-1]
     return Recognised("modewatch", baud, "modewatch protocol", last.samples.shape[1], last.rate_hz)
 

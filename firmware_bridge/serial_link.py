@@ -72,6 +72,9 @@ class SerialLink:
 
     def __init__(self, port: str, baud: int) -> None:
         self.port, self.baud = port, baud
+        self.neglected_s = 0.0
+        """The longest that a local port has gone unread since it was last written to."""
+        self._drained_s = 0.0
         self._bytes_read = 0  # since the last sample
         self._serial: serial.Serial | None = None
         self._fd: int | None = None  # of a local port
@@ -117,6 +120,7 @@ class SerialLink:
                 port.write(data)
             else:
                 os.write(self._fd, data)
+        self.neglected_s, self._drained_s = 0.0, steady_s()
 
     def receive(self, timeout_s: float) -> bytes:
         """What is waiting, or else the next bytes to come within about `timeout_s`."""
@@ -164,10 +168,11 @@ class SerialLink:
         """The bytes of the next `READ_S` or so, and when the last of them came."""
         start_s = now_s = arrived_s = steady_s()
         # Uneven, or the reads could beat with the sender's bursts and pass for an error of its clock.
-        end_s = start_s + READ_S * random.uniform(0.8, 1.2)
+        poll_s = self._poll_s * random.uniform(0.85, 1.15)
+        end_s = start_s + READ_S - poll_s / 2
         data = bytearray()
         while self._fd is not None and now_s < end_s and len(data) < _MOST_BYTES:
-            time.sleep(min(self._poll_s, end_s - now_s))
+            time.sleep(poll_s)
             try:
                 part = self._drain(self._fd)
             except OSError:
@@ -178,7 +183,7 @@ class SerialLink:
                 data += part
                 arrived_s = now_s
             if len(part) > 2 * _BYTES_A_POLL:
-                self._poll_s = max(self._poll_s / 2, _POLL_S[0])
+                self._poll_s = poll_s = max(poll_s / 2, _POLL_S[0])
         # Ending on a fresh arrival dates the samples to when they came, not to when they were looked for.
         while True:
             try:
@@ -207,8 +212,7 @@ class SerialLink:
             "the driver may be wrong: `modewatch probe` tries the usual ones."
         )
 
-    @staticmethod
-    def _drain(fd: int) -> bytes:
+    def _drain(self, fd: int) -> bytes:
         # One read gives no more than the terminal holds. A full one means that more is queued behind it.
         data = b""
         while len(data) < _MOST_BYTES:
@@ -219,6 +223,8 @@ class SerialLink:
             data += part
             if len(part) < 4000:
                 break
+        before_s, self._drained_s = self._drained_s, steady_s()
+        self.neglected_s = max(self.neglected_s, self._drained_s - before_s)
         return data
 
     @contextmanager

@@ -9,6 +9,7 @@ from firmware_bridge.serial_link import SerialLink
 
 BAUD = 115_200  # USB takes no notice of it
 _PACKET_S = 0.02
+_BUFFERED_BYTES = 12_000  # the kernel keeps this many for a reader that is away
 
 
 class DataqDriver:
@@ -53,9 +54,12 @@ class DataqDriver:
         return self._command("info 1")
 
     def read(self) -> Reading:
-        if self._decoder.overflowed:
+        reading = self._link.decode(self._decoder.feed)
+        # One dropped byte would swap the channels for good, and nothing in the stream would show it.
+        backlog = 2 * self._channels * self._rate_hz * self._link.neglected_s
+        if backlog > _BUFFERED_BYTES or (self._decoder.overflowed and not reading.batches):
             raise DeviceError("the unit's buffer overflowed, because the host was busy. Starting it again.")
-        return self._link.decode(self._decoder.feed)
+        return reading
 
     def explain_silence(self) -> str:
         return f"the unit on {self._link.port} has stopped scanning. Check its USB cable."

@@ -15,8 +15,15 @@ from edge.sources.device import DeviceSource
 from edge.sources.device.drivers import by_clock, make_driver
 from firmware_bridge import acquisition, serial_link
 from firmware_bridge.emulator import FramedBoard
+from firmware_bridge.errors import DeviceError
 from firmware_bridge.ring import Ring
 from tests.support.devices import RAMP_STEP, G, blocks, plugged, ramp, read_until
+
+
+@pytest.fixture(autouse=True)
+def brisk(monkeypatch):
+    monkeypatch.setattr(serial_link, "READ_S", 0.06)
+    monkeypatch.setattr(acquisition, "RETRY_S", 0.1)
 
 
 def first_error(device):
@@ -144,6 +151,16 @@ def test_boards_wired_together_start_with_the_master_last_and_stay_in_step(tmp_p
         assert [call for call in rig.bench.calls if call in calls] == calls
     assert block.layout.clocks == ()
     np.testing.assert_array_equal(block.samples[:, :inputs], block.samples[:, inputs:])
+
+
+def test_dataq_is_started_again_after_a_stall_that_could_have_swapped_its_channels(tmp_path):
+    with plugged("dataq", tmp_path, rate_hz=4000, channels=7) as rig:
+        driver = make_driver(rig.config(channels=7))
+        driver.open()
+        time.sleep(0.4)
+        with pytest.raises(DeviceError, match="overflowed"):
+            driver.read()
+        driver.close()
 
 
 def test_uldaq_counts_what_its_library_wrote_over(tmp_path):

@@ -4,7 +4,9 @@ from functools import partial
 
 import numpy as np
 import pytest
+from click.testing import CliRunner
 
+from edge.cli import main
 from edge.commission.probe import other_devices, probe
 from edge.commission.text_columns import describe_lines
 from edge.sources.device import DeviceSource
@@ -17,6 +19,13 @@ class GpsBoard(TextBoard):
         return b"$GPGGA,123519,4807.038,N\r\n"
 
 
+class BannerBoard(FramedBoard):
+    """Prints words for a second, and only then starts its frames."""
+
+    def encode(self, samples, index, temperature_c):
+        return b"calibrating\r\n" if index < 200 else super().encode(samples, index, temperature_c)
+
+
 class DeadBoard(TextBoard):
     sampling = False
 
@@ -24,6 +33,7 @@ class DeadBoard(TextBoard):
 # The board, the only speed at which it makes sense, and the keys that its config needs.
 CASES = {
     "framed on USB": (FramedBoard, None, {"driver": "modewatch"}),
+    "framed after a banner": (BannerBoard, None, {"driver": "modewatch"}),
     "framed on a UART": (FramedBoard, 460_800, {"driver": "modewatch", "baud": 460_800}),
     "text": (
         partial(TextBoard, counter=True), 57_600,
@@ -78,10 +88,11 @@ def test_a_port_in_use_is_left_alone(modewatch, tmp_path):
     assert json.loads(done.stdout)["busy"]
 
 
-def test_the_command_prints_what_it_found_and_the_next_step(modewatch, tmp_path):
+def test_the_command_prints_what_it_found_and_the_next_step(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     with plugged("modewatch", tmp_path):
-        done = modewatch("probe", "sensor", "absent", cwd=tmp_path)
-    assert done.returncode == 0
+        done = CliRunner().invoke(main, ["probe", "sensor", "absent"])
+    assert done.exit_code == 0
     assert "sensor modewatch 921600 200 3" in " ".join(done.stdout.split())
     assert "absent does not exist" in done.stdout and "modewatch init sensor" in done.stdout
 

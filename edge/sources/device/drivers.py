@@ -3,12 +3,15 @@
 from msgspec.structs import replace
 
 from edge.config.device import DeviceConfig
-from firmware_bridge.drivers import Driver, daqhats, dataq, epson, framed, iio, text, uldaq
+from firmware_bridge.drivers import Driver, daqhats, dataq, epson, iio, uldaq
+from firmware_bridge.drivers.listener import FRAMED_BAUD, TEXT_BAUD, Listener
 from firmware_bridge.errors import DeviceError
+from firmware_bridge.protocol.framed import FramedDecoder
+from firmware_bridge.protocol.text import TextDecoder
 from firmware_bridge.serial_link import SerialLink
 
 DEFAULT_RATE_HZ = 200.0
-BAUDS = {"modewatch": framed.BAUD, "text": text.BAUD, "epson": epson.BAUD, "dataq": dataq.BAUD}
+BAUDS = {"modewatch": FRAMED_BAUD, "text": TEXT_BAUD, "epson": epson.BAUD, "dataq": dataq.BAUD}
 
 
 def make_driver(device: DeviceConfig) -> Driver:
@@ -26,12 +29,13 @@ def make_driver(device: DeviceConfig) -> Driver:
     link = SerialLink(device.port, device.baud or BAUDS[device.driver])
     match device.driver:
         case "text":
-            return text.TextDriver(link, rate_hz, device.columns)
+            return Listener(link, lambda: TextDecoder(rate_hz, device.columns))
         case "epson":
             return epson.EpsonDriver(link, rate_hz)
         case "dataq":
             return dataq.DataqDriver(link, rate_hz, channels, device.range_v)
-    return framed.FramedDriver(link)
+    decoder = FramedDecoder()  # outlives a reconnection, so that the loss is counted exactly
+    return Listener(link, lambda: decoder)
 
 
 def by_clock(device: DeviceConfig) -> list[DeviceConfig]:
