@@ -1,1 +1,1 @@
-"""The live page."""
+"""The live page. It is drawn here as HTML and SVG, in parts that the report uses too."""
