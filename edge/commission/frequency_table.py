@@ -87,9 +87,8 @@ def read_frequencies(
     modes, thermometers = _choose(path, training, frequencies, temperatures, warn)
     frequency_hz = np.column_stack([_clean_frequencies(name, columns[name], split, warn) for name in modes])
     if not np.isfinite(frequency_hz[:split]).any():
-        raise InputError(
-            f"{path} has no frequency above 0 in {', '.join(modes)} before {format_time(int(time_ms[split]))}."
-        )
+        until = format_time(int(time_ms[split]))
+        raise InputError(f"{path} has no frequency above 0 in {', '.join(modes)} before {until}.")
     temperature_c = np.empty((len(rows), len(thermometers)))
     for place, name in enumerate(thermometers):
         # A logger that writes 0 for what it lacks does so for the whole row.

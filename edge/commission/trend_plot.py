@@ -49,9 +49,10 @@ class TrendPlot:
             )
             if self._bands[name]:
                 due_ms, lower_hz, upper_hz = np.array(self._bands[name]).T
+                unbroken = np.diff(due_ms, append=due_ms[-1]) <= 20 * np.median(np.diff(table.time_ms))
                 label = f"90% forecast, {format_duration(self._horizon_s)} ahead"
                 left.fill_between(
-                    _dates(due_ms), lower_hz, upper_hz, color="C0", alpha=0.4, lw=0, label=label
+                    _dates(due_ms), lower_hz, upper_hz, where=unbroken, alpha=0.5, lw=0, zorder=3, label=label
                 )
             if baseline and self._compensated[name]:
                 time_ms, compensated_hz = np.array(self._compensated[name]).T

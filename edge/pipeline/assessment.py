@@ -88,6 +88,7 @@ class Assessment:
     ) -> list[Alarm]:
         """Fit a baseline on the readings of that period, and use it. Returns the alarms that this clears."""
         self._learning.fit(start_ms, end_ms, note)
+        self._readings.trust_date()
         return self._start_afresh()
 
     def use_baseline(self, version: int) -> list[Alarm]:
@@ -120,4 +121,6 @@ class Assessment:
             since_s for since_s in (self._drops.since_s, self._absences.since_s) if since_s is not None
         ]
         self._learning.push(reading, weather, min(causes_s, default=None))
+        if self.learning:
+            self._readings.trust_date()
         return records

@@ -36,6 +36,11 @@ class Readings:
         """Of the latest window."""
         return self._clock.time_ms or 0
 
+    def trust_date(self) -> None:
+        """Forget past steps of the host's clock: a new baseline has been learned by it as it is now."""
+        self._clock.skew_ms = 0
+        self._memory.save(_KEY, self._clock)
+
     def push(self, modes: Sequence[Mode], temperatures: Sequence[float | None]) -> list[Reading]:
         """The readings that this window completes, stamped with its time."""
         clock, time_ms = self._clock, modes[0].time_ms

@@ -47,8 +47,9 @@ class _Lags(Struct):
             [share * a + 1 - b for share, a, b in zip(self.known, old, new, strict=True)],
         )
 
-    def weather(self) -> Weather:
-        return Weather([a / b for a, b in zip(self.sums, self.known, strict=True)], self.known)
+    def weather(self, age_s: float = 0.0) -> Weather:
+        known = [a * b for a, b in zip(self.known, _kept(round(age_s)), strict=True)] if age_s else self.known
+        return Weather([a / b for a, b in zip(self.sums, self.known, strict=True)], known)
 
 
 class _Jump(Struct):
@@ -66,7 +67,7 @@ class _Jump(Struct):
 class _Thermometer(Struct):
     lags: _Lags = field(default_factory=_Lags)
     last_c: float | None = None
-    last_s: float = 0.0
+    last_s: float = -math.inf
     changed_s: float = 0.0
     stuck: bool = False
     resolution_c: float = 1.0
@@ -83,6 +84,8 @@ class _Thermometer(Struct):
         self, reading: Reading, value_c: float | None, misfit: Callable[[Weather], float | None]
     ) -> None:
         """Set `fault`, and with none move the lags on."""
+        if value_c is None and reading.elapsed_s - self.last_s <= _BRIDGED_S:
+            return  # many report less often than each hour
         if value_c is None or not COLDEST_C <= value_c <= HOTTEST_C:
             self.fault = "gives no reading" if value_c is None else f"reads {value_c:.4g} °C, which is absurd"
             return
@@ -176,7 +179,7 @@ class Thermometers:
                 continue  # the site has none
             one.examine(reading, value_c, lambda trial: misfit(number, trial))  # noqa: B023 (called at once)
             if one.fault is None:
-                weather[number] = one.lags.weather()
+                weather[number] = one.lags.weather(reading.elapsed_s - one.lags.elapsed_s)
             self._memory.save(_KEY, self._all)
         return weather
 

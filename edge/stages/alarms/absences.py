@@ -77,7 +77,7 @@ class Absences:
     def _unobserved(self, name: str, one: _Absence, reading: Reading) -> list[Alarm]:
         message = (
             f"{name} has not been observed for {format_duration(one.unseen_s)}, so nothing is known of it. "
-            "Check the sensors that see it."
+            "Check the sensors that see it, or fit a new baseline if it is no longer tracked."
         )
         return self._latch.set(
             Alarm(

@@ -56,6 +56,14 @@ class _State(Struct):
     incidents: dict[str, _Incident] = {}
 
 
+def _from_recent_level(one: Departure, days: list[Day]) -> Departure:
+    """A mode that has sat above its baseline for a fortnight need not fall further to be noticed."""
+    if len(days) < 2 * WEEK_DAYS:
+        return one
+    height = sorted(day.residual for day in days[-2 * WEEK_DAYS :])[2]
+    return one._replace(allowance=one.allowance - min(height, 0.4 * one.limits.sudden)) if height > 0 else one
+
+
 class Drops:
     """Modes that fall together share one alarm, which stands until all of them are back."""
 
@@ -78,7 +86,7 @@ class Drops:
         for one in departures:
             key = f"{one.view}/{one.mode}"
             watch = watches.get(key) or watches.setdefault(key, Watch())
-            watch.push(reading.elapsed_s, one, count)
+            watch.push(reading.elapsed_s, _from_recent_level(one, days.get(key, [])), count)
             if one.view == "thermometer":
                 watches.pop(f"peers/{one.mode}", None)
                 watches.pop(f"calendar/{one.mode}", None)
@@ -95,7 +103,9 @@ class Drops:
     def _drop(self, one: Departure, watch: Watch, days: list[Day], reading: Reading) -> _Drop | None:
         slow_since_s = reading.elapsed_s - 60 * self._day_s  # a decline is old by the time that it shows
         if watch.onset_s is not None and watch.has_dropped(self._config.persistence, reading.step_s):
-            earlier = [day.residual for day in days[-3 * WEEK_DAYS :] if day.elapsed_s < watch.onset_s]
+            # Under a standing alarm the onset is long past, and what matters is the level before today.
+            recent_s = max(watch.onset_s, watch.rows[0][0] - 2 * self._config.persistence)
+            earlier = [day.residual for day in days[-3 * WEEK_DAYS :] if day.elapsed_s < recent_s]
             before = min(median(earlier[-WEEK_DAYS:]), 0) if earlier else 0.0
             sudden = before - watch.level > max(0.7 * one.limits.sudden, -before / 2)
             since_s = watch.onset_s - self._config.persistence if sudden else slow_since_s
@@ -118,13 +128,15 @@ class Drops:
                 if young and incident.sudden:
                     told.level = min(told.level, drop.level)
                 # Only a fresh step, well below what was reported, is news.
-                if not drop.sudden or drop.level > told.level - 1.5 * drop.threshold:
+                highest = self._state.watches[f"{drop.view}/{drop.mode}"].highest
+                if not drop.sudden or highest > told.level - drop.threshold:
                     return []
                 break
             if (young and incident.sudden) or not (drop.sudden or incident.sudden):
                 incident.members[drop.mode] = member
                 return []
 
+        again = any(drop.mode in incident.members for incident in incidents.values())
         members = {drop.mode: member}
         for key, watch in self._state.watches.items():
             view, name = key.split("/", 1)
@@ -142,7 +154,11 @@ class Drops:
         how = "has declined to"
         if drop.sudden:
             lasted_s = reading.elapsed_s + reading.step_s - drop.since_s - self._config.persistence
-            how = f"has dropped{' again' * (repeat > 1)}, and for {format_duration(lasted_s)} has been"
+            how = (
+                "has dropped again, to"
+                if again
+                else f"has dropped, and for {format_duration(lasted_s)} has been"
+            )
         message = (
             f"{drop.mode} {how} {-change:.1f}% below {_AGAINST[drop.view]}, where {-threshold:.1f}% raises "
             f"an alarm: a stiffness loss of about {-change_percent(2 * drop.level):.0f}%."

@@ -52,6 +52,11 @@ class Watch(Struct):
         return median(row[1] for row in self.rows if row[0] >= min(self.onset_s or 0, self.rows[-1][0]))
 
     @property
+    def highest(self) -> float:
+        """The residual that all the latest readings but one are at or below."""
+        return sorted(row[1] for row in self.rows)[-2:][0]
+
+    @property
     def threshold(self) -> float:
         """The drop that raises an alarm in the present weather."""
         return median(allowance + limit for _, _, allowance, limit in self.rows)

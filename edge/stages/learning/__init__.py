@@ -28,6 +28,7 @@ _QUARANTINE_S = 14 * DAY_S  # readings are learned only once they have had this 
 class _Progress(Struct):
     time_ms: int = 0
     elapsed_s: float = 0.0
+    observed_s: float = 0.0
     since_s: float = 0.0
     """Nothing earlier is learned: it may be from before a repair."""
     age_s: float = 0.0
@@ -78,6 +79,8 @@ class Learning:
             self._job = None
             return
         if reading.percent:
+            progress.observed_s = reading.elapsed_s
+        if reading.elapsed_s - progress.observed_s <= self._config.day_s / 2:  # a quiet night counts
             progress.age_s += min(step_s, self._period_s() / 8)
         if progress.age_s >= progress.due_s and not progress.pinned:
             if self.baseline and not self.baseline.provisional:

@@ -1,0 +1,55 @@
+"""False alarms and delays on the simulated bridge of `edge.sources.seasons`, with default settings.
+
+The bridge has three modes, frost, quiet nights, correlated heavy-tailed noise and eight sensor faults a
+year, in the baseline's period too. One assessment runs through the healthy years. At evenly spaced dates
+a copy of it is given the same weather with damage to the first mode alone.
+"""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from benchmarks import Figure
+from edge.sources.seasons import Bridge, Seasons, simulate
+from tests.support.assessment import DAY_MS, HOUR_MS, Site, between, lowered, raised
+
+BRIDGE = Bridge(faults_per_year=8)
+
+
+def delay_ms(site: Site, damaged: Seasons) -> float:
+    """From the first damaged row to a structural alarm in a copy of the site. Infinite if none comes."""
+    copy = site.restarted()
+    for window in damaged.windows(site.thermometer):
+        if alarms := raised(copy.assessment.push(*window)):
+            return float(alarms[0].time_ms - damaged.time_ms[0])
+    return np.inf
+
+
+def within(delays_ms: Sequence[float], goal: float, unit: str) -> str:
+    """How many of the delays meet the goal, which is in hours or days."""
+    delays = np.array(delays_ms) / (HOUR_MS if unit == "h" else DAY_MS)
+    slowest = f"slowest {delays.max():.0f} {unit}" if np.isfinite(delays.max()) else "some not found"
+    return f"{np.sum(delays <= goal)} of {len(delays)} (median {np.median(delays):.0f} {unit}, {slowest})"
+
+
+def run() -> Iterator[Figure]:
+    years = simulate(21 * 365, BRIDGE, seed=20)
+    site, false, steps, declines = Site().trained(between(years, 0, 365)), 0, [], []
+    for number, day in enumerate(range(365, 21 * 365, 146)):
+        steps.append(delay_ms(site, lowered(between(years, day + 0.4, day + 10), (2, 0, 0))))
+        if number % 3 == 0:
+            declines.append(delay_ms(site, lowered(between(years, day, day + 120), (3, 0, 0), over_days=120)))
+        false += len(raised(site.run(between(years, day, day + 146))))
+    yield Figure("False structural alarms in 20 years, one-year baseline", str(false), goal="≤ 2")
+    yield Figure("2% steps found within 24 h", within(steps, 24, "h"), goal="all")
+    yield Figure("Declines of 3% over 120 days found by day 60", within(declines, 60, "d"), goal="all")
+
+    false, steps = 0, []
+    for seed in range(5):
+        year = simulate(274, BRIDGE, seed=seed, start_day=-31)  # December to August
+        site = Site().trained(between(year, 0, 182))
+        for day in range(182, 274, 23):
+            steps.append(delay_ms(site, lowered(between(year, day, day + 10), (3, 0, 0))))
+            false += len(raised(site.run(between(year, day, day + 23))))
+    yield Figure("False structural alarms in 5 summers, baseline of winter and spring", str(false), goal="0")
+    yield Figure("3% steps in those summers found within 24 h", within(steps, 24, "h"), goal="all")

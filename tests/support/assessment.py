@@ -1,0 +1,64 @@
+"""Drives an Assessment with simulated seasons."""
+
+import dataclasses
+
+import numpy as np
+
+from edge.config import Analysis
+from edge.memory import Memory
+from edge.pipeline.assessment import Assessment
+
+HOUR_MS = 3_600_000
+DAY_MS = 24 * HOUR_MS
+_COLUMNS = ("time_ms", "frequency_hz", "spread_hz", "temperature_c", "quiet")
+
+
+def between(seasons, start_day, end_day):
+    """A copy of the rows in those days, counted from the first row."""
+    day = (seasons.time_ms - seasons.time_ms[0]) / DAY_MS
+    rows = (day >= start_day) & (day < end_day)
+    return dataclasses.replace(seasons, **{name: getattr(seasons, name)[rows] for name in _COLUMNS})
+
+
+def lowered(seasons, percent, over_days=0):
+    """The rows with each mode down by its `percent`, from the first row or evenly over days."""
+    day = (seasons.time_ms - seasons.time_ms[0])[:, None] / DAY_MS
+    share = np.minimum(day / over_days, 1) if over_days else 1
+    return dataclasses.replace(
+        seasons, frequency_hz=seasons.frequency_hz * (1 - share * np.array(percent) / 100)
+    )
+
+
+def raised(records, category="structure"):
+    return [r for r in records if r.kind == "alarm" and r.state == "raised" and r.category == category]
+
+
+class Site:
+    """An assessment, and the disk that its memory is written to."""
+
+    def __init__(self, analysis=None, thermometer=True, disk=None):
+        self.analysis, self.thermometer, self.disk = analysis or Analysis(), thermometer, dict(disk or {})
+        self.memory = Memory(self.disk)
+        self.assessment = Assessment(self.analysis, self.memory, forecasts=False)
+
+    def trained(self, seasons):
+        for window in seasons.windows(self.thermometer):
+            self.assessment.remember(*window)
+        self.assessment.fit_baseline()
+        return self
+
+    def run(self, seasons):
+        """The alarms and trends that the rows bring."""
+        records = (r for window in seasons.windows(self.thermometer) for r in self.assessment.push(*window))
+        return [record for record in records if record.kind != "mode"]
+
+    def write(self):
+        """Store what has changed. Returns its size in bytes."""
+        changes = self.memory.changes()
+        self.disk = {key: value for key, value in (self.disk | changes).items() if value is not None}
+        return sum(len(value or b"") for value in changes.values())
+
+    def restarted(self):
+        """Another site that starts from this one's disk."""
+        self.write()
+        return Site(self.analysis, self.thermometer, self.disk)

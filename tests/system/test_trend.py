@@ -1,0 +1,135 @@
+"""`modewatch trend`, and how it reads a table."""
+
+import json
+
+import numpy as np
+import pytest
+from click.testing import CliRunner
+
+from edge.cli import main
+from edge.commission.frequency_table import read_frequencies
+from edge.errors import InputError
+from edge.sources.seasons import Bridge, Damage, simulate
+from edge.units import parse_time_ms
+
+UNTIL = "2025-06-15"
+BRIDGE = Bridge((3.9, 5.0), (-0.08, -0.05), (7.0, 5.0), missing=0.3)
+LINES = simulate(30, BRIDGE, [Damage(23, 5)], seed=1, start_day=150).to_csv().splitlines()
+
+
+@pytest.fixture
+def trend(tmp_path):
+    def run(lines, *options):
+        (tmp_path / "table.csv").write_text("\n".join(lines) + "\n")
+        return CliRunner().invoke(main, ["trend", str(tmp_path / "table.csv"), *map(str, options)])
+
+    return run
+
+
+@pytest.fixture
+def read(tmp_path):
+    def run(lines, frequencies=(), temperatures=()):
+        (tmp_path / "table.csv").write_text("\n".join(lines) + "\n", encoding="utf-8")
+        warnings = []
+        return read_frequencies(
+            tmp_path / "table.csv", frequencies, temperatures, None, warnings.append
+        ), warnings
+
+    return run
+
+
+def test_cutting_off_the_end_changes_no_earlier_record(trend):
+    def records(lines):
+        done = trend(lines, "--train-until", UNTIL, "--horizons", "1h,6h", "--json")
+        return [json.loads(line) for line in done.stdout.splitlines()]
+
+    whole, cut = records(LINES), [record for record in records(LINES[:-60]) if record["kind"] != "score"]
+    assert cut == whole[: len(cut)]
+    assert {record["kind"] for record in cut} == {"mode", "forecast", "trend", "alarm"}
+    times = {parse_time_ms(line.split(",")[0]) for line in LINES[1:] if line >= UNTIL}
+    assert {record["time_ms"] for record in whole if record["kind"] == "forecast"} == times
+    assert {"ensemble", "persistence"} <= {record["model"] for record in whole if record["kind"] == "score"}
+
+
+def test_it_prints_scores_trends_and_the_alarm_and_draws_them(trend, tmp_path):
+    done = trend(LINES, "--train-until", UNTIL, "--horizons", "6h", "--plot", tmp_path / "trend.png")
+    for words in (
+        "Temperature: temperature_c",
+        "persistence",
+        "Trends",
+        "Structural alarms: 1.",
+        "has dropped",
+    ):
+        assert words in done.stdout
+    assert (tmp_path / "trend.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_a_table_too_short_to_judge_does_not_claim_to_be_healthy(trend):
+    done = trend(LINES[:7])
+    assert done.exit_code == 0
+    assert "not armed" in done.stdout
+    assert "too few" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        (["--frequency", "m7"], "It has m1, m2, temperature_c"),
+        (["--frequency", "m1", "--temperature", "m1"], "both"),
+        (["--train-until", "2030-01-01"], "no rows after it"),
+        (["--train-until", "2020-01-01"], "no rows before it"),
+        (["--horizons", "200d"], "outside the limits"),
+    ],
+)
+def test_bad_options_get_one_message(trend, options, words):
+    done = trend(LINES, *options)
+    assert (done.exit_code, done.stdout) == (2, "")
+    assert words in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("header", "modes", "thermometers"),
+    [
+        ("f1,f2,T", ["f1", "f2"], ["T"]),
+        ("Mode 1 (Hz),damping 1,Deck (°C)", ["Mode 1 (Hz)"], ["Deck (°C)"]),
+        ("north,south,air", ["north", "south"], ["air"]),
+        ("north,south,x", ["north", "south"], []),
+        ("f1,battery,f1_temperature", ["f1"], ["f1_temperature"]),
+    ],
+)
+def test_columns_are_told_apart(read, header, modes, thermometers):
+    table, warnings = read([f"time,{header}", *LINES[1:]])
+    assert (table.modes, table.thermometers) == (modes, thermometers)
+    assert any("columns" in warning for warning in warnings) == (len(modes + thermometers) < 3)
+
+
+@pytest.mark.parametrize(("name", "scale", "offset"), [("temp_k", 1, 273.15), ("Air (°F)", 1.8, 32)])
+def test_kelvin_and_fahrenheit_become_celsius(read, name, scale, offset):
+    rows = [line.rsplit(",", 1) for line in LINES[1:]]
+    table, _ = read([f"time,m1,m2,{name}", *(f"{start},{float(c) * scale + offset}" for start, c in rows)])
+    assert table.modes == ["m1", "m2"]
+    np.testing.assert_allclose(table.temperature_c, read(LINES)[0].temperature_c, atol=1e-6)
+
+
+def test_zeros_disorder_repeats_and_a_wrong_date_are_set_aside_and_reported(read):
+    messy = [line.replace(",,,", ",0,0,") for line in LINES]
+    messy[20], messy[21] = messy[21], messy[20]
+    messy.insert(100, messy[100])
+    messy.insert(200, "2025-11-30T00:00:00,3.9,5.0,10")
+    (table, warnings), (clean, _) = read(messy), read(LINES)
+    np.testing.assert_array_equal(table.time_ms, clean.time_ms)
+    np.testing.assert_array_equal(table.frequency_hz, clean.frequency_hz)
+    for words in ("1 row dated far", "backwards 1 time", "1 row with the time", "zero or negative"):
+        assert any(words in warning for warning in warnings)
+
+
+def test_a_logger_that_repeats_its_last_value_is_set_aside(read):
+    stuck = [f"{line[:19]},3.71,4.71,{n}" for n, line in enumerate(LINES[-30:])]
+    table, _ = read(LINES[:-30] + stuck)
+    assert np.isnan(table.frequency_hz[-28:]).all()
+
+
+def test_a_row_for_each_mode_is_refused_and_not_mixed(read):
+    rows = [f"{line[:19]},{hz}" for line in LINES[1:] for hz in (3.9, 5.0)]
+    with pytest.raises(InputError, match="a column for each mode"):
+        read(["time,frequency_hz", *rows])
