@@ -9,8 +9,7 @@ import msgspec
 
 from edge.cli.options import config_option
 from edge.config import load_config
-from edge.service.control import read_snapshot
-from edge.service.status import concerns, screen
+from edge.service.status import ask, concerns, screen
 
 
 @click.command("status")
@@ -22,7 +21,7 @@ def command(config_path: Path, as_json: bool) -> None:
     The exit status is 1 when something needs a person: the daemon is not running or has stalled, an alarm
     has not been acknowledged, or the broker cannot be reached.
     """
-    snapshot, now_ms = read_snapshot(load_config(config_path).state_dir), round(time.time() * 1000)
+    snapshot, now_ms = ask(load_config(config_path).state_dir), round(time.time() * 1000)
     found = concerns(snapshot, now_ms)
     if as_json:
         extra = {"verdict": snapshot.verdict, "concerns": found}

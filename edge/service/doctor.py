@@ -6,7 +6,6 @@ import os
 import pwd
 import shutil
 import socket
-import subprocess
 import sys
 import time
 from collections.abc import Iterator
@@ -93,7 +92,7 @@ def _service(config_path: Path, snapshot: Snapshot | None) -> Finding:
     if config_path.resolve() != unit.CONFIG or not unit.UNIT.exists():
         remedy = f"sudo modewatch service install --config {config_path}"
         return Finding("service", "warn", f"{state}, and this site is not installed as a service.", remedy)
-    enabled = subprocess.run(["systemctl", "--quiet", "is-enabled", unit.UNIT.name]).returncode == 0
+    enabled = unit.ENABLED.exists()
     if not (snapshot and enabled):
         message = f"{state}, and {'starts' if enabled else 'will not start'} at boot."
         return Finding(

@@ -67,10 +67,9 @@ def install(config_path: Path, root: Path | None = None, start: bool = True) -> 
         yield f"{source} is now a link to it, so there is one config. The original is {kept.name}."
     state_dir.mkdir(parents=True, exist_ok=True)
     _run("chown", "-R", f"{unit.USER}:", str(state_dir))
-    for terminal in (port.resolve() for port in ports):
-        if terminal.parent == Path("/dev/pts") and terminal.exists():  # an emulator's, which udev never sees
-            shutil.chown(terminal, group="dialout")
-            terminal.chmod(0o660)
+    for terminal in filter(unit.is_emulated, ports):
+        shutil.chown(terminal, group="dialout")
+        terminal.chmod(0o660)
     yield from _activate(start)
 
 

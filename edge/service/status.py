@@ -1,9 +1,11 @@
 """The daemon's snapshot in words, for `status` and the demo."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
 from edge.records import Forecast
 from edge.records.snapshot import Snapshot
+from edge.service.control import NotRunningError, read_snapshot
 from edge.units import format_duration, format_time
 
 _MODE_HEADERS = ("mode", "now, Hz", "window, Hz", "compensated", "damping", "forecast, Hz (90%)")
@@ -19,21 +21,31 @@ def concerns(snapshot: Snapshot, now_ms: int) -> list[str]:
     if (age_s := (now_ms - snapshot.time_ms) / 1000) > _STALLED_S:
         found.append(f"The analysis has stood still for {format_duration(age_s)}. Restart the daemon.")
     if not snapshot.broker_ok:
-        found.append(f"Records are not reaching the broker: {snapshot.broker}")
+        found.append(
+            f"{snapshot.health.queued:,} records are waiting, because the broker is not taking them."
+        )
     return found
+
+
+def ask(state_dir: Path) -> Snapshot:
+    """The daemon's snapshot. If there is no daemon, the error lists the alarms that the last one left."""
+    try:
+        return read_snapshot(state_dir)
+    except NotRunningError as error:
+        from edge.store.history import History  # slow, and needed only here
+
+        alarms = [f"{alarm.message} ({alarm.id})" for alarm in History(state_dir).standing_alarms()]
+        raise NotRunningError("\n- ".join([str(error), *alarms])) from None
 
 
 def screen(snapshot: Snapshot, now_ms: int) -> str:
     """All of it, as plain text. Importing rich for the table would take a third of the time allowed."""
     running = format_duration(max(now_ms - snapshot.started_ms, 0) / 1000)
-    parts = [
-        f"{snapshot.site}: {snapshot.verdict.upper()} (running for {running})",
-        _aligned(_summary(snapshot)),
-    ]
+    headline = f"{snapshot.site}: {snapshot.verdict.upper()} (running for {running})"
+    parts = ["\n- ".join([headline, *concerns(snapshot, now_ms)])]
     if snapshot.modes:
         parts.append(_aligned([_MODE_HEADERS, *_mode_rows(snapshot)]))
-    if found := concerns(snapshot, now_ms):
-        parts.append("\n- ".join(["Needs a person:", *found]))
+    parts.append(_aligned(_summary(snapshot)))
     return "\n\n".join(parts)
 
 
@@ -60,6 +72,8 @@ def _summary(snapshot: Snapshot) -> list[tuple[str, str]]:
     if not snapshot.modes:
         window = format_duration(snapshot.window_s)
         lines.append(("modes", f"waiting for a window of {window}" if snapshot.survey else "being found"))
+    elif (age_s := (snapshot.time_ms - snapshot.modes[0].time_ms) / 1000) > 2 * snapshot.window_s + 5:
+        lines.append(("modes", f"OLD: the last window ended {format_duration(age_s)} ago"))
     lines += [
         ("baseline", snapshot.baseline),
         ("forecasts", _forecasts(snapshot) + ("; training now" if snapshot.training else "")),

@@ -15,6 +15,7 @@ USER = "modewatch"
 CONFIG = Path("/etc/modewatch/modewatch.toml")
 STATE_DIR = Path("/var/lib/modewatch")
 UNIT = Path("/etc/systemd/system/modewatch.service")
+ENABLED = UNIT.parent / "multi-user.target.wants" / UNIT.name
 DROP_IN = Path(f"{UNIT}.d/10-site.conf")
 
 _PACKAGE = Path(edge.__file__).resolve().parent
@@ -42,6 +43,11 @@ def shipped(name: str) -> Path:
 def is_hidden(path: Path) -> bool:
     """Whether the unit's confinement keeps the service from seeing `path`."""
     return any(path.is_relative_to(folder) for folder in _HIDDEN)
+
+
+def is_emulated(port: Path) -> bool:
+    """Whether it is a pseudo-terminal, which no udev rule gives to a group."""
+    return port.resolve().parent == Path("/dev/pts") and port.exists()
 
 
 def reachable_port(port: Path) -> Path:
@@ -82,7 +88,7 @@ def _groups(config: Config, ports: Collection[Path]) -> list[str]:
     names = {name for device in config.device for name in _DRIVER_GROUPS.get(device.driver, ())}
     for port in ports:
         with suppress(OSError, KeyError):
-            if port.is_char_device():
+            if port.is_char_device() and not is_emulated(port):
                 names.add(grp.getgrgid(port.stat().st_gid).gr_name)
     return sorted((names & {group.gr_name for group in grp.getgrall()}) - {"root", "tty", "dialout"})
 

@@ -28,7 +28,7 @@ class Connection:
                     link.connect(name)
             except (FileNotFoundError, ConnectionRefusedError):
                 raise NotRunningError(
-                    f"No daemon is running on {state_dir}. "
+                    f"No daemon is running on {state_dir}, or it is still starting. "
                     "Start one with `modewatch run`, or `sudo systemctl start modewatch`."
                 ) from None
             except PermissionError:

@@ -42,7 +42,10 @@ def write_config(path: Path, broker_url: str | None) -> Config:
 def building() -> Simulator:
     """The healthy frame, `HISTORY_S` ago. Its days are short, and move its frequencies by half a percent."""
     weather = Weather(mean_c=20, daily_swing_c=5, seasonal_swing_c=0, day_s=DAY_S)
-    return Simulator(Frame(), RATE_HZ, weather=weather, per_degree=-1e-3, start_s=time.time() - HISTORY_S)
+    start_s = time.time() - HISTORY_S
+    return Simulator(
+        Frame(), RATE_HZ, weather=lambda time_s: weather(time_s - start_s), per_degree=-1e-3, start_s=start_s
+    )
 
 
 def compile_the_rest() -> None:

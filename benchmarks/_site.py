@@ -1,0 +1,39 @@
+"""A live site for benchmarks: `emulate`, `run` and Mosquitto in processes of their own, and a subscriber."""
+
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from tests.support.broker import Broker, Subscriber, wait_until
+from tests.support.daemon import RunningDaemon, write_site
+
+SIX_MODES_HZ = (9.4, 11.8, 16.4, 25.5, 32.0, 38.7)
+
+
+@contextmanager
+def live_site(
+    emulate: Sequence[object] = ("--rate", 1000),
+    modes_hz: Sequence[float] = SIX_MODES_HZ,
+    window: str = "60s",
+    more: str = "",
+) -> Iterator[tuple[RunningDaemon, Subscriber]]:
+    """`emulate` is that command's options, and `more` is further tables for the config."""
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        command = [sys.executable, "-m", "edge", "emulate", "--link", folder / "sensor", *map(str, emulate)]
+        mosquitto = shutil.which("mosquitto") or "/usr/sbin/mosquitto"
+        with subprocess.Popen(command, stdout=subprocess.DEVNULL) as emulator:
+            try:
+                wait_until((folder / "sensor").exists)
+                with (
+                    Broker(mosquitto, folder) as broker,
+                    Subscriber(broker) as subscriber,
+                    RunningDaemon(write_site(folder, modes_hz, window, broker.url, more)) as daemon,
+                ):
+                    yield daemon, subscriber
+            finally:
+                emulator.terminate()
