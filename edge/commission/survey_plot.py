@@ -40,11 +40,12 @@ def save_survey_plot(path: Path, result: SurveyResult) -> None:
         colour = "#c2410c" if mode.suggested else "0.5"
         axes.axvline(mode.frequency_hz, color=colour, linewidth=0.7, zorder=0)
         axes.annotate(
-            f"{mode.mode}  {mode.frequency_hz:.4g} Hz", (mode.frequency_hz, 0.99 - 0.2 * (at % 2)),
+            f"{mode.mode}  {mode.frequency_hz:.4g} Hz", (mode.frequency_hz, 0.99 - 0.19 * (at % 2)),
             xycoords=axes.get_xaxis_transform(), rotation=90, ha="right", va="top", color=colour,
             fontsize=8,
         )  # fmt: skip
-    axes.margins(x=0, y=0.2)
+    axes.margins(x=0, y=0.03)
+    axes.set_ylim(top=axes.get_ylim()[1] * (axes.get_ylim()[1] / axes.get_ylim()[0]) ** 0.6)
     axes.xaxis.set_major_formatter("{x:g}")
     axes.set(
         xlabel="frequency (Hz)",

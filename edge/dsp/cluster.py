@@ -72,7 +72,7 @@ class Band:
         hankel = reduced[np.add.outer(np.arange(rows + 1), np.arange(rows))].transpose(0, 2, 1, 3)
         hankel = hankel.reshape((rows + 1) * size, rows * size)
         left, strength, right = np.linalg.svd(hankel[:-size], full_matrices=False)
-        if strength[count - 1] < 1e-6 * strength[0] + 1e-100:
+        if strength[count - 1] < 2e-3 * strength[0] + 1e-100:
             return []
         left, right = left[:, :count], right[:count].conj().T / strength[:count]
         poles, vectors = np.linalg.eig(left.conj().T @ hankel[size:] @ right)

@@ -59,6 +59,13 @@ class Decimator:
         self._skip += len(out) * self.factor - rows.shape[1]
         return out
 
+    def filler(self, last: Samples, count: int) -> Samples:
+        """Rows to stand in a gap: they ease from the `last` values to rest, and so add no blow of their own."""
+        rest = self._levels[0][:, None]
+        return (
+            rest + (last[:, None] - rest) * np.exp(-np.arange(1, count + 1) / (0.5 * self.factor))
+        ).astype(np.float32)
+
 
 @kernel
 def _level(samples: Samples, offsets: Samples, last: Samples) -> tuple[Samples, NDArray[np.int64]]:

@@ -74,16 +74,3 @@ def _moments(motion: Analytic, load: Analytic, centre: float, lag: int) -> tuple
         driven += now * push
     spread = math.sqrt(max(0.0, second / weights - (first / weights) ** 2))
     return spread, power / (motion.size - 1), driven * (motion.size - 1) / (power * drive)
-
-
-def envelope_variation(spectrum: Spectrum, mode: Resonance) -> float:
-    """The variance of a peak's power over its squared mean, noise aside: 1 for a mode, 0 for a machine."""
-    assert mode.weights is not None
-    reach_hz = max(6 * mode.width_hz(spectrum.duration_s), 15 / spectrum.duration_s)
-    bins = spectrum.bins(mode.frequency_hz - reach_hz, mode.frequency_hz + reach_hz)
-    coordinate = spectrum.values[bins] @ mode.weights.conj()
-    share = spectrum.step_hz * spectrum.duration_s
-    size = 2 * len(coordinate)
-    power = np.abs(fft.ifft(coordinate, size)[2 : int(size * share) - 2]) ** 2
-    clean = 1 - min(0.7, mode.floor / float(np.mean(np.abs(coordinate) ** 2)))
-    return 1 - (1 - float(power.var() / power.mean() ** 2)) / clean**2

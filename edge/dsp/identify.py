@@ -2,8 +2,10 @@
 
 from collections.abc import Sequence
 
+import numpy as np
+
+from edge.dsp.character import is_one_blow
 from edge.dsp.cluster import Band, clusters
-from edge.dsp.hilbert import envelope_variation
 from edge.dsp.resonance import Resonance, mac, measure
 from edge.dsp.scan import scan
 from edge.dsp.spectrum import Spectrum
@@ -11,6 +13,8 @@ from edge.dsp.spectrum import Spectrum
 LEAST_CYCLES = 8
 """In a stretch, for a mode to be looked for."""
 _MOST_TRIES = 300
+_WORTH_TRYING = 3.0
+_MOST_OVERLAPPING = 3
 
 
 def least_evidence(channels: int) -> float:
@@ -19,32 +23,81 @@ def least_evidence(channels: int) -> float:
 
 
 def find_peaks(
-    spectrum: Spectrum, low_hz: float, high_hz: float, needed: float, known: Sequence[Resonance] = ()
+    spectrum: Spectrum,
+    low_hz: float,
+    high_hz: float,
+    needed: float,
+    known: Sequence[Resonance] = (),
+    hints_hz: Sequence[float] = (),
+    blows: bool = True,
 ) -> list[Resonance]:
-    """Every resonance in a band that chance does not explain, with those already `known`, by frequency."""
-    low_hz = max(low_hz, LEAST_CYCLES / spectrum.duration_s)
+    """Every resonance in a band with the evidence `needed`, and those already `known`, by frequency.
+
+    `hints_hz` are tried even where nothing stands out, since a mode can hide in a stronger one's flank. With
+    `blows`, less is asked of a hammer test, whose spectrum lacks the scatter that evidence allows for.
+    """
+
+    def measured(guess: Resonance, others: list[Resonance]) -> Resonance | None:
+        peak = measure(spectrum, guess, others)
+        if peak and blows and peak.evidence < needed and is_one_blow(spectrum, peak):
+            peak.evidence = min(5 * peak.evidence, needed + peak.evidence)
+        return peak
+
+    duration_s = spectrum.duration_s
+    low_hz = max(low_hz, LEAST_CYCLES / duration_s)
     found = list(known)
-    for guess in scan(spectrum, low_hz, high_hz)[:_MOST_TRIES]:
-        if any(is_same(guess, peak, spectrum.duration_s, least_mac=0.85) for peak in found):
+    guesses = scan(spectrum, low_hz, high_hz)[:_MOST_TRIES]
+    for hz in hints_hz:
+        near = spectrum.values[spectrum.bins(0.99 * hz, 1.01 * hz)].astype(complex)
+        if near.any():
+            guesses.append(
+                Resonance(hz, 0.01, np.linalg.eigh(near.T @ near.conj())[1][:, -1].copy(), evidence=np.inf)
+            )
+    for guess in guesses:
+        if guess.evidence < _WORTH_TRYING and not (blows and is_one_blow(spectrum, guess)):
             continue
-        peak = measure(spectrum, guess, found)
+        if any(is_same(guess, peak, duration_s, least_mac=0.85) for peak in found):
+            continue
+        peak = measured(guess, found)
         if peak and peak.evidence > 0.6 * needed and low_hz <= peak.frequency_hz <= high_hz:
-            _admit(found, peak, spectrum.duration_s)
+            _admit(found, peak, duration_s)
 
     # Each was fitted beside those found before it. Now each has to hold its own beside all the others.
     for peak in sorted(found, key=lambda peak: peak.evidence):
-        if peak in found:
+        if peak in found and peak not in known:
             found.remove(peak)
-            guess = Resonance(peak.frequency_hz, peak.damping, peak.shape)
-            again = peak if peak in known else measure(spectrum, guess, found)
-            if again and (again is peak or again.evidence > needed):
-                _admit(found, again, spectrum.duration_s)
-    for cluster in clusters(found, spectrum.duration_s):
+            again = measured(Resonance(peak.frequency_hz, peak.damping, peak.shape), found)
+            if again and again.evidence > needed:
+                _admit(found, again, duration_s)
+    for cluster in clusters(found, duration_s):
         if not all(peak in known for peak in cluster):
             rest = [peak for peak in found if peak not in cluster]
             parted = _part(spectrum, cluster, rest, needed, 1) or _part(spectrum, cluster, rest, needed, 0)
             found = rest + (parted or cluster)
     return sorted(found, key=lambda peak: peak.frequency_hz)
+
+
+def drop_mixtures(peaks: Sequence[Resonance], duration_s: float) -> list[Resonance]:
+    """Without those whose shape is only a mixture of clearer peaks' that they overlap.
+
+    Where many modes crowd together, some blend of channels gives a peak at almost any frequency.
+    """
+    kept: list[Resonance] = []
+    for peak in sorted(peaks, key=lambda peak: -peak.evidence):
+        shapes = [
+            other.shape
+            for other in kept
+            if abs(other.frequency_hz - peak.frequency_hz)
+            < 0.7 * (other.width_hz(duration_s) + peak.width_hz(duration_s))
+        ]
+        own = (
+            1 - np.linalg.norm(peak.shape.conj() @ np.linalg.qr(np.array(shapes).T)[0]) ** 2
+            if shapes
+            else 1.0
+        )
+        if len(shapes) < _MOST_OVERLAPPING and own > (0.07 if len(shapes) < 2 else 0.3):
+            kept.append(peak)
+    return [peak for peak in peaks if peak in kept]
 
 
 def _part(
@@ -73,14 +126,6 @@ def _part(
             return []
         parted.append(peak)
     return parted
-
-
-def is_machine(spectrum: Spectrum, peak: Resonance) -> bool:
-    """Whether a peak is a machine whose speed wanders, which no single sinusoid accounts for."""
-    return (
-        envelope_variation(spectrum, peak) < 0.12
-        or peak.width_hz(spectrum.duration_s) < 7e-4 * peak.frequency_hz
-    )
 
 
 def is_same(one: Resonance, other: Resonance, duration_s: float, least_mac: float = 0.6) -> bool:

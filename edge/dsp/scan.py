@@ -38,11 +38,11 @@ def scan(spectrum: Spectrum, low_hz: float, high_hz: float) -> list[Resonance]:
         wanted = (
             (low_hz <= centre_hz) & (centre_hz <= high_hz) & ((width_hz < 0.09 * centre_hz) | (scale == 0))
         )
-        best = (scores > 3) & (scores >= padded[:-2]) & (scores > padded[2:]) & wanted[:, None]
+        best = (scores > 0.5) & (scores >= padded[:-2]) & (scores > padded[2:]) & wanted[:, None]
         for at, rank in np.argwhere(best):
             shape = shapes[at, rank] / np.linalg.norm(shapes[at, rank])
             damping = 0.7 * width_hz[at] / centre_hz[at]
-            guesses.append(Resonance(centre_hz[at], damping, shape, evidence=scores[at, rank]))
+            guesses.append(Resonance(centre_hz[at], damping, shape, evidence=scores[at, rank], weights=shape))
         whole = len(cells) // 3 * 3
         cells, edges = cells[0:whole:3] + cells[1:whole:3] + cells[2:whole:3], edges[: whole + 1 : 3].copy()
     return sorted(guesses, key=lambda guess: -guess.evidence)

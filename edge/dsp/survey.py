@@ -7,7 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from edge.dsp.identify import find_peaks, is_machine, least_evidence
+from edge.dsp.character import is_machine, stands_out
+from edge.dsp.identify import drop_mixtures, find_peaks, least_evidence
 from edge.dsp.lines import remove_lines
 from edge.dsp.resonance import Resonance, real_shape
 from edge.dsp.spectrum import Spectrum
@@ -19,7 +20,6 @@ Channels = NDArray[np.intp]
 
 LOWEST_HZ = 0.1
 MOST_SUGGESTED = 8
-_LEAST_HEIGHT = 2.0  # over the floor. In a long stretch the slightest ripple is beyond chance
 _WINDOW_CYCLES = 15
 _WINDOW_EVIDENCE = 15.0
 
@@ -66,12 +66,12 @@ def find_modes(
             continue
         own = spectrum.of_channels(group[live])
         lines_hz += [line.frequency_hz for line in remove_lines(own, LOWEST_HZ, own.top_hz)]
-        for peak in find_peaks(own, LOWEST_HZ, own.top_hz, least_evidence(len(live)) + 6):
-            if is_machine(own, peak):
-                lines_hz.append(peak.frequency_hz)
-                continue
-            if peak.height < _LEAST_HEIGHT * peak.floor:
-                continue
+        peaks = find_peaks(own, LOWEST_HZ, own.top_hz, 1.5 * least_evidence(len(live)))
+        machines = [peak for peak in peaks if is_machine(own, peak)]
+        lines_hz += [peak.frequency_hz for peak in machines]
+        for peak in drop_mixtures(
+            [p for p in peaks if p not in machines and stands_out(own, p)], own.duration_s
+        ):
             apart = {
                 abs(f.best.frequency_hz - peak.frequency_hz): f for f in findings if number not in f.parts
             }

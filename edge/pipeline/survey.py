@@ -79,10 +79,9 @@ class Surveyor:
         if isinstance(item, Gap):
             # Silence keeps both sides of a gap in their places. Modes forget their phase in a long one.
             longest = round(_LONGEST_PAUSE_S * self._layout.rate_hz)
-            count = item.count if item.exact and item.count < longest else longest
-            silence = np.repeat(self._leveller.last[:, None], count, axis=1)
-            for start in range(0, count if self._pushed else 0, self._stretch):
-                self._append(np.ascontiguousarray(silence[:, start : start + self._stretch]))
+            count = min(item.count, longest) or longest
+            if self._pushed and not self.full:
+                self._append(self._decimators[0].filler(self._leveller.last, count))
             return
         self._true_rate_hz, samples = item.clock.rate_hz, item.samples
         while len(samples) and not self.full:

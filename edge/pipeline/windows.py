@@ -15,7 +15,7 @@ from edge.stages.quality import Quality
 from edge.stages.tracking import Tracker
 
 BRIDGED_GAP_S = 0.25
-"""A gap up to this long, of known length, keeps its place in a window. A longer one ends the window."""
+"""A gap up to this long keeps its place in a window. A longer one ends the window."""
 MAX_WINDOW_VALUES = 2**25
 _LEAST_CYCLES = 8
 _MOST_MISSING = 0.2  # of a window's samples
@@ -67,7 +67,7 @@ class Windows:
             )
         self._window = np.empty((rows, len(layout.channels)), np.float32)
         self.quality = Quality(layout, self._length, memory)
-        self._running = False
+        self._running = self._filled_one = False
         self._next = 0  # the index of the next sample
         self._closed_at: int | None = None
         self._clock = Clock(layout.rate_hz)
@@ -84,13 +84,15 @@ class Windows:
             if not self._running:
                 self._start(item.index)
             yield from self._take(item.samples)
-        elif self._running and item.exact and item.count <= BRIDGED_GAP_S * self._layout.rate_hz:
+        elif (
+            self._running
+            and (item.exact or item.count)
+            and item.count <= BRIDGED_GAP_S * self._layout.rate_hz
+        ):
             if self._instants:
                 start = (self._next - self._origin + self._decimator.delay) / self._factor
                 self._instants.skip(start, start + item.count / self._factor)
-            yield from self._take(
-                np.full((item.count, len(self._layout.channels)), np.nan, np.float32), filler=True
-            )
+            yield from self._take(self._decimator.filler(self._leveller.last, item.count).T, filler=True)
         elif self._running:
             # Half a window is worth a record. So is less, if gaps would otherwise leave none at all.
             starved = self._closed_at is None or self._next - self._closed_at >= self._length
@@ -105,7 +107,7 @@ class Windows:
 
     def finish(self) -> Step:
         """End a recording. One that is shorter than the window is one window."""
-        return self._stop(self._closed_at is None) if self._running else Step()
+        return self._stop(not self._filled_one) if self._running else Step()
 
     def _start(self, index: int) -> None:
         channels = len(self._layout.channels)
@@ -127,7 +129,9 @@ class Windows:
 
     def _stop(self, measure: bool) -> Step:
         step = Step()
-        if measure and self._filled >= 2:
+        # A scrap gets a record only if there would otherwise be none.
+        cycles = self._taken * self._lowest_hz / self._layout.rate_hz
+        if measure and self._filled >= 2 and (cycles >= _LEAST_CYCLES or self._closed_at is None):
             self._close(step)
             step.records += self._stream(0)
         self.quality.discard()
@@ -138,10 +142,11 @@ class Windows:
         while len(samples):
             piece = samples[: min(self._length, self._glance_at) - self._taken]
             samples = samples[len(piece) :]
-            rows, missing = self._leveller.push(piece)
             if filler:
+                rows = np.ascontiguousarray(piece.T)
                 self._filler += len(piece)
             else:
+                rows, missing = self._leveller.push(piece)
                 self.quality.push(rows, missing, self._leveller.offsets)
             fresh = self._decimator.push(rows)
             self._window[self._filled : self._filled + len(fresh)] = fresh
@@ -161,6 +166,7 @@ class Windows:
             if self._taken == self._length:
                 self._close(step)
                 step.records += self._stream(0)
+                self._filled_one = True
                 self._open()
             elif self._taken == self._glance_at:
                 self._tracker.glance(self._window[: self._filled], self._clock.rate_hz / self._factor)

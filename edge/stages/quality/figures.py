@@ -73,6 +73,22 @@ def explained(probes: Samples, live: NDArray[np.bool_]) -> Vector:
 
 
 @kernel
+def echo(rows: Samples, count: int, live: NDArray[np.bool_], channel: int) -> float:
+    """How much more than usual another channel moves at this one's spikes. A blow is felt; a rattle is not."""
+    most = 0.0
+    for other in range(len(rows)):
+        spikes = during = always = 1e-300
+        for i in range(1, count if live[other] and other != channel else 0):
+            spike = float(rows[channel, i] - rows[channel, i - 1]) ** 4
+            step = float(rows[other, i] - rows[other, i - 1]) ** 2
+            spikes += spike
+            during += spike * step
+            always += step / count
+        most = max(most, during / (spikes * always + 1e-300) if always > 1e-200 else 0.0)
+    return most
+
+
+@kernel
 def low_median(values: Vector) -> float:
     """The lower of two middle values. It sorts in place, by insertion: there are only ever a few."""
     for i in range(1, values.size):

@@ -16,6 +16,7 @@ from edge.stages.quality.figures import (
     RMS,
     STILL,
     Vector,
+    echo,
     explained,
     low_median,
     measure_channels,
@@ -67,7 +68,7 @@ def judge(
     motion that the others explain. They are NaN where unknown.
     """
     figures, probes = measure_channels(rows, count, max(1, round(count / rate_hz / _SPIKE_S)))
-    verdicts, traits = _verdicts(figures, probes, missing, usual, count, _STUCK_S * rate_hz)
+    verdicts, traits = _verdicts(rows, figures, probes, missing, usual, count, _STUCK_S * rate_hz)
     states = []
     for c, (mean, rms, noise, _, still, clipped) in enumerate(figures.T.tolist()):
         offset = 0.0 if math.isnan(offsets[c]) else float(offsets[c])
@@ -84,7 +85,13 @@ def judge(
 
 @kernel
 def _verdicts(
-    figures: Vector, probes: Samples, missing: NDArray[np.int64], usual: Vector, count: int, stuck: float
+    rows: Samples,
+    figures: Vector,
+    probes: Samples,
+    missing: NDArray[np.int64],
+    usual: Vector,
+    count: int,
+    stuck: float,
 ) -> tuple[NDArray[np.int64], Vector]:
     """Each channel's place in `_FAULTS`, and the traits."""
     channels = len(probes)
@@ -114,7 +121,11 @@ def _verdicts(
         apart = shared[c] < 0.3 and company > 0.6
         changed = apart and was_shared > 0.7 and shared[c] < 0.35 * was_shared * company
         white = noise[c] > 0.9 * rms[c]
-        if kurtosis[c] > 15 and kurtosis[c] > 5 * _peers(kurtosis, live, c):
+        if (
+            kurtosis[c] > 15
+            and kurtosis[c] > 5 * _peers(kurtosis, live, c)
+            and echo(rows, count, live, c) < 4
+        ):
             verdicts[c] = _RATTLING
         elif ((white or apart) and level > 4 * max(was_level, 1.0)) or (changed and level > 1.5 * was_level):
             verdicts[c] = _NOISY

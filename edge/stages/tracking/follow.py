@@ -127,22 +127,9 @@ class Follower(msgspec.Struct, dict=True):
     ) -> None:
         spectrum, live = sighting.spectrum, sighting.live
         sighting.searched = True
-        peaks = find_peaks(spectrum, low_hz, high_hz, least_evidence(len(live)), list(warm.values()))
-        # A named mode may hide in the flank of a stronger one of the same shape.
-        for track in self.tracks:
-            nearest = min(peaks, key=lambda peak: abs(peak.frequency_hz - track.nominal_hz), default=None)
-            if (
-                nearest
-                and not track.windows
-                and 0.015 < abs(nearest.frequency_hz / track.nominal_hz - 1) < 0.1
-            ):
-                peak = measure(spectrum, Resonance(track.nominal_hz, nearest.damping, nearest.shape), peaks)
-                if (
-                    peak
-                    and peak.evidence > least_evidence(len(live)) - 3
-                    and not any(is_same(peak, other, spectrum.duration_s) for other in peaks)
-                ):
-                    peaks.append(peak)
+        hints_hz = [track.nominal_hz for track in self.tracks if not track.windows]
+        needed, blows = least_evidence(len(live)), len(hints_hz) == len(self.tracks)
+        peaks = find_peaks(spectrum, low_hz, high_hz, needed, list(warm.values()), hints_hz, blows)
         # A frequency that the user names is tracked even if it is as steady as a machine's.
         named = [
             line

@@ -1,0 +1,56 @@
+"""What kind of thing a peak is: a mode, a machine, a mere shoulder, or the ring of a single blow."""
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import fft
+
+from edge.dsp.resonance import Resonance
+from edge.dsp.spectrum import Spectrum
+
+_NARROWEST = 7e-4  # of the frequency. A bare steel frame goes down to 0.1% damping, and no further
+
+
+def is_machine(spectrum: Spectrum, peak: Resonance) -> bool:
+    """Whether it is a machine whose speed wanders: too narrow for a mode, or too steady in its envelope."""
+    width_hz = peak.width_hz(spectrum.duration_s)
+    if width_hz < _NARROWEST * peak.frequency_hz:
+        return True
+    coordinate = _around(spectrum, peak, max(6 * width_hz, 15 / spectrum.duration_s))
+    size = 2 * len(coordinate)
+    power = (
+        np.abs(fft.ifft(coordinate, size)[2 : int(size * spectrum.step_hz * spectrum.duration_s) - 2]) ** 2
+    )
+    # Noise aside, the variance of the power over its squared mean is 1 for a mode and 0 for a machine.
+    clean = 1 - min(0.7, peak.floor / float(np.mean(np.abs(coordinate) ** 2)))
+    return 1 - (1 - float(power.var() / power.mean() ** 2)) / clean**2 < 0.12
+
+
+def stands_out(spectrum: Spectrum, peak: Resonance) -> bool:
+    """Whether the spectrum falls away on both sides. The corner of an anti-alias filter falls on one."""
+    if peak.height < 2 * peak.floor:  # in a long stretch the slightest ripple is beyond chance
+        return False
+    width_hz = max(peak.width_hz(spectrum.duration_s), 1 / spectrum.duration_s)
+
+    def level(middle: float, reach: float) -> float:
+        coordinate = _around(spectrum, peak, reach * width_hz, middle * width_hz)
+        return float(np.mean(np.abs(coordinate) ** 2)) if len(coordinate) else np.inf
+
+    top = level(0, 0.6)
+    return all(top > 1.25 * min(level(side * at, 0.5) for at in (1.2, 2, 3)) for side in (-1, 1))
+
+
+def is_one_blow(spectrum: Spectrum, peak: Resonance) -> bool:
+    """Whether the spectrum about it is smooth, as that of a hammer test is and that of random load never is."""
+    power = np.abs(_around(spectrum, peak, max(0.2 * peak.frequency_hz, 12 / spectrum.duration_s))[::2]) ** 2
+    # Between independent values of random load, this averages a third.
+    return float(np.mean((np.diff(power) / (power[1:] + power[:-1] + 1e-300)) ** 2)) < 0.07
+
+
+def _around(
+    spectrum: Spectrum, peak: Resonance, reach_hz: float, offset_hz: float = 0.0
+) -> NDArray[np.complex64]:
+    assert peak.weights is not None
+    middle_hz = peak.frequency_hz + offset_hz
+    return spectrum.values[
+        spectrum.bins(middle_hz - reach_hz, middle_hz + reach_hz)
+    ] @ peak.weights.conj().astype(np.complex64)
