@@ -41,7 +41,9 @@ def read_table(path: Path, warn: Warn = warnings.warn) -> Table:
     values[np.isinf(values)] = np.nan
     values = values[~np.isnan(values).all(axis=1)]
     dates = [column for column, unit in enumerate(text.units) if unit == DATE]
-    named = [column for column, name in enumerate(text.names) if is_time_name(name) or name.lower() in _SPANS]
+    named = [column for column, name in enumerate(text.names) if is_time_name(name)]
+    if not dates and not named:  # beside a real time, a column `T` is a temperature
+        named = [column for column, name in enumerate(text.names) if name.lower() in _SPANS][:1]
     times = dates + [column for column in named if column not in dates]
     time = times[0] if times else 0
     seconds = _seconds(path, values[:, time], text.names[time], text.units[time], bool(times))
