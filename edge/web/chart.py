@@ -14,7 +14,7 @@ _TICK_STEPS_S = (
     *(1, 2, 5, 15, 30),
     *(60 * minutes for minutes in (1, 2, 5, 10, 15, 30)),
     *(3600 * hours for hours in (1, 2, 3, 6, 12)),
-    *(86_400 * days for days in (1, 2, 4, 7, 14)),
+    *(86_400 * days for days in (1, 2, 4, 7, 10, 14)),
 )
 _TICK_STEPS_MONTHS = (1, 2, 3, 6, 12, 24, 60, 120, 240, 12_000)
 
@@ -63,7 +63,7 @@ class Chart:
 
     def label_values(self, unit: str = "") -> None:
         """Grid lines at round values."""
-        rough = self._height / _MOST_TICKS
+        rough = self._height / (_MOST_TICKS + 1)
         power = 10.0 ** math.floor(math.log10(rough))
         step = next(power * factor for factor in (1, 2, 5, 10) if power * factor >= rough)
         places = max(0, -math.floor(math.log10(step) + 1e-9))

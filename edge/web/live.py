@@ -107,7 +107,7 @@ def sensors(snapshot: Snapshot) -> Html:
             "Sensors", nothing("They are checked once the first frequencies are known."), id="sensors"
         )
     faults = channel_faults(snapshot)
-    lead = f"{len(channels) - len(faults)} of {len(channels)} channels are working."
+    lead = f"{sum(one.name not in faults for one in channels)} of {len(channels)} channels are working."
     if any(twin.virtual for twin in twins.values()):
         lead += " A virtual sensor is an estimate made from the others. Frequencies never rest on one."
     tiles = (_tile(one, faults.get(one.name), twins.get(one.name)) for one in channels)
@@ -118,9 +118,9 @@ def channel_faults(snapshot: Snapshot) -> dict[str, str]:
     """What is wrong with each channel that is not working."""
     if snapshot.devices and not any(device.connected for device in snapshot.devices):
         return {channel.name: "no data" for channel in snapshot.channels}  # their last check no longer holds
-    alarmed = {one.channel: one.cause for one in snapshot.alarms if one.category == "sensor" and not one.test}
-    faults = {one.name: one.fault or alarmed.get(one.name) for one in snapshot.channels}
-    return {name: fault.replace("_", " ") for name, fault in faults.items() if fault}
+    faults = {one.channel: one.cause for one in snapshot.alarms if one.category == "sensor" and not one.test}
+    faults |= {one.name: one.fault for one in snapshot.channels if one.fault}
+    return {name: fault.replace("_", " ") for name, fault in faults.items() if name}
 
 
 def monitor(snapshot: Snapshot) -> Html:

@@ -28,6 +28,7 @@ _LEGEND = {
     "limit": "Limit",
     "raised": "Alarm raised",
 }
+_NOTE = "Only the line with the weather taken out counts, and it must stay low for a while to raise an alarm."
 _TREND_LASTS_DAYS = 3
 
 
@@ -45,6 +46,7 @@ class ModeCards:
     ) -> None:
         self._config, self._snapshot, self._series, self._readout = config, snapshot, series, readout
         self._baselines = baseline.modes if baseline else {}
+        self._trends = current_trends(config, snapshot, baseline)
         self._raised = [alarm for alarm in alarms if alarm.state == "raised"]
         span_ms = series.end_ms - series.start_ms
         # A far horizon would squeeze the history into a corner.
@@ -64,7 +66,7 @@ class ModeCards:
         cards = [self._card(name, heading(name)) for name in names]
         legend = tag("ul.legend", (tag(f"li.{style}", words) for style, words in _LEGEND.items()))
         step = lasting(self._series.step_ms / 1000)
-        note = tag("p.note", f"Each point is the mean of {step}. Times are UTC.")
+        note = tag("p.note", f"{_NOTE} Each point is the mean of {step}, and times are UTC.")
         return join(
             legend, tag("div.modes", cards, self._temperature()), note if self._series.modes else None
         )
@@ -146,16 +148,14 @@ class ModeCards:
 
     def _outlook(self, name: str) -> Html:
         """The trend and the forecast, in words."""
-        sentences = [
-            trend.message for trend in current_trends(self._config, self._snapshot) if trend.mode == name
-        ]
+        sentences = [trend.message for trend in self._trends if trend.mode == name]
         forecasts = [forecast for forecast in self._snapshot.forecasts if forecast.mode == name]
         drawn = [forecast for forecast in self._forecasts if forecast.mode == name]
         if forecasts:
             one = drawn[-1] if drawn else min(forecasts, key=lambda forecast: forecast.horizon_s)
             lower = f"{one.lower_hz:.{decimals(one.upper_hz)}f}"
             sentences.append(f"Expected in {lasting(one.horizon_s)}: {lower} to {hertz(one.upper_hz)}.")
-        return tag("p.outlook", " ".join(sentences))
+        return tag("div.outlook", (tag("p", sentence) for sentence in sentences))
 
 
 def tracked(snapshot: Snapshot) -> list[str]:
@@ -163,13 +163,15 @@ def tracked(snapshot: Snapshot) -> list[str]:
     return list(dict.fromkeys([one.mode for one in snapshot.survey] + [one.mode for one in snapshot.modes]))
 
 
-def current_trends(config: Config, snapshot: Snapshot) -> list[Trend]:
+def current_trends(config: Config, snapshot: Snapshot, baseline: Baseline | None) -> list[Trend]:
     """A sudden drop or a new baseline stops a mode's trends for a week. The last one would then mislead."""
     newest_ms = max((mode.time_ms for mode in snapshot.modes), default=snapshot.time_ms)
+    references_hz = {name: mode.reference_hz for name, mode in baseline.modes.items()} if baseline else {}
     return [
         trend
         for trend in snapshot.trends
-        if newest_ms - trend.time_ms < _TREND_LASTS_DAYS * 1000 * config.baseline.day_s
+        if trend.reference_hz == references_hz.get(trend.mode)
+        and newest_ms - trend.time_ms < _TREND_LASTS_DAYS * 1000 * config.baseline.day_s
         and not any(_is_about(one, trend.mode) and one.time_ms > trend.time_ms for one in snapshot.alarms)
     ]
 

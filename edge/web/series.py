@@ -25,7 +25,7 @@ class Point(NamedTuple):
 
 class Series(NamedTuple):
     start_ms: int
-    """Of the first point. It is later than was asked when the history is shorter."""
+    """Where the data begins. It is later than was asked when the history is shorter."""
     end_ms: int
     step_ms: int
     modes: dict[str, list[Point]]
@@ -38,19 +38,19 @@ def read_series(history: History, since_ms: int | None, end_ms: int) -> Series:
     step_hours = whole_step_hours((end_ms - since_ms) / HOUR_MS / MOST_POINTS)
     hours = history.hourly(since_ms - since_ms % HOUR_MS, end_ms + 1, step_hours)
     modes: dict[str, list[Point]] = {}
-    step_ms = step_hours * HOUR_MS
-    if hours and (
-        end_ms - (start_ms := max(since_ms, hours[0].time_ms)) <= _LONGEST_RAW_MS
+    step_ms, start_ms = step_hours * HOUR_MS, max(since_ms, hours[0].time_ms) if hours else end_ms
+    if (
+        end_ms - start_ms <= _LONGEST_RAW_MS
         and sum(hour.windows for hour in hours) <= _MOST_RECORDS
         and start_ms > (history.thinned_until_ms() or -math.inf)
     ):
-        step_ms, modes = _from_windows(list(history.records(Mode, start_ms, end_ms + 1)))
+        if records := list(history.records(Mode, max(start_ms, since_ms), end_ms + 1)):
+            start_ms, (step_ms, modes) = records[0].time_ms, _from_windows(records)
     else:
         for hour in hours:
             middle_ms = (max(hour.time_ms, since_ms) + min(hour.time_ms + step_ms, end_ms)) // 2
             point = Point(middle_ms, hour.frequency_hz, hour.compensated_hz, hour.temperature_c)
             modes.setdefault(hour.mode, []).append(point)
-    start_ms = min((points[0].time_ms for points in modes.values()), default=end_ms)
     return Series(start_ms, end_ms, step_ms, modes)
 
 
@@ -61,8 +61,6 @@ def whole_step_hours(least_hours: float) -> int:
 
 def _from_windows(records: Sequence[Mode]) -> tuple[int, dict[str, list[Point]]]:
     """The step, and the points."""
-    if not records:
-        return 0, {}
     window_ms = round(1000 * (records[-1].window_s or 1))
     together = max(1, math.ceil((records[-1].time_ms - records[0].time_ms) / MOST_POINTS / window_ms))
     step_ms = together * window_ms

@@ -7,7 +7,6 @@ import socket
 import threading
 import time
 from collections.abc import Callable, Iterable
-from contextlib import suppress
 from http import HTTPStatus
 from typing import Any, NamedTuple
 from urllib.parse import parse_qs, urlsplit
@@ -73,11 +72,17 @@ class PageServer:
 
     def stop(self) -> None:
         self._server.task_dispatcher.shutdown()
-        if self._thread.is_alive():  # its loop ends when it has nothing left to watch
-            with suppress(OSError):  # a loop that was awake has already closed the trigger
-                self._server.trigger.pull_trigger(lambda: wasyncore.close_all(self._channels))
+        channels: dict[int, Any] = {}
+
+        def take_channels() -> None:  # the loop ends when it has nothing left to watch
+            channels.update(self._channels)
+            self._channels.clear()
+
+        if self._thread.is_alive():
+            self._server.trigger.pull_trigger(take_channels)
             self._thread.join()
-        wasyncore.close_all(self._channels)
+        take_channels()
+        wasyncore.close_all(channels)
 
     def follow(self) -> None:
         """Note the live frequencies, so that a new visitor sees their last minute. Call it every turn."""
@@ -116,7 +121,7 @@ class PageServer:
         return _Reply("There is no such page.", status=HTTPStatus.NOT_FOUND)
 
     def _is_ours(self, authority: str) -> bool:
-        """Another web site could point its own name at us (DNS rebinding), but an address is never its name."""
+        """Another web site can point its own name at us (DNS rebinding), but never goes by our address."""
         try:
             name = (urlsplit(f"//{authority}").hostname or "").rstrip(".")
             if name not in self._names:

@@ -1,0 +1,34 @@
+"""`modewatch report`."""
+
+import time
+from pathlib import Path
+
+import click
+
+from edge.cli.options import PATH, TIME, config_option
+from edge.cli.output import warn
+from edge.commission.report import write_report
+from edge.config import load_config
+from edge.errors import ModewatchError
+from edge.service.control import NotRunningError, read_snapshot
+
+
+@click.command("report")
+@config_option
+@click.option("--out", type=PATH, required=True, metavar="FILE.html", help="The file to write.")
+@click.option("--since", "since_ms", type=TIME, help="The start of the period.  [default: the first record]")
+@click.option("--until", "until_ms", type=TIME, help="Its end.  [default: now]")
+def command(config_path: Path, out: Path, since_ms: int | None, until_ms: int | None) -> None:
+    """Write one HTML file to mail or print: the verdict, trends, modes, sensors, scores, alarms and gaps.
+
+    The daemon may be running or not.
+    """
+    config, snapshot = load_config(config_path), None
+    try:
+        snapshot = read_snapshot(config.state_dir)
+    except NotRunningError:
+        pass
+    except ModewatchError as error:
+        warn(f"{error} The report uses only what is stored.")
+    write_report(config, snapshot, out, since_ms, until_ms, round(time.time() * 1000), warn)
+    click.echo(f"Wrote {out}. Open it in a browser, which can also print it or save it as PDF.")
