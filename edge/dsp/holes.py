@@ -5,7 +5,7 @@ nearly cancel, so a zero or a repeated value there would throw it far off.
 """
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from scipy import linalg
 
 from edge.dsp.frf import ROWS_PER_UNKNOWN, Array, Mask, window_products
@@ -16,10 +16,10 @@ _FLOOR = 1e-7  # of the variance: keeps the equations well conditioned on band-l
 _MARGIN = 128
 
 
-def near(rows: Mask, before: int, after: int) -> Mask:
+def near(rows: ArrayLike, before: int, after: int) -> Mask:
     """For each row, whether one from `before` earlier to `after` later is set."""
     total = np.cumsum(np.pad(rows, (before + 1, after)))
-    return total[before + after + 1 :] > total[: len(rows)]
+    return total[before + after + 1 :] > total[: -before - after - 1]
 
 
 def fit_whitener(samples: Array, max_order: int) -> NDArray[np.float32]:

@@ -95,7 +95,8 @@ def test_a_tie_goes_to_the_simplest_model():
 
 
 def test_beating_an_error_that_only_drifts_is_taken_for_luck():
-    assert choose([1 + 0.1 * NOISE[:, 0], 0.5 + 0.1 * NOISE[:, 0]]) == 0
+    assert choose([1 + 0.1 * NOISE[:, 0], 0.7 + 0.1 * NOISE[:, 0]]) == 0
+    assert choose([1 + 0.1 * NOISE[:, 0], 0.4 + 0.1 * NOISE[:, 0]]) == 1
 
 
 @pytest.mark.parametrize("later", [0.0, 1e6, np.nan])

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 HEALTHY_SAMPLES = 16_384
 RETRY_S = 6 * 3600.0  # if the structure was too still to learn from, try another time of day
-UNNOTICED_S = 30.0  # a channel may have been bad for this long before it was called failed
+UNNOTICED_S = 150.0  # a channel may have been bad for this long before it was called failed
 _KEY = "virtual/twins"
 _TROUBLE = "virtual/learning"
 

@@ -18,6 +18,7 @@ MIN_SAMPLES = 1000
 VALIDATION_SHARE = 0.15
 MIN_EXPLAINED = 0.05
 TIE = 0.02
+WIDEST_TIE = 0.4
 MAX_UNKNOWNS = 3200  # the filter's equations then take 82 MB
 
 
@@ -100,10 +101,10 @@ def choose(errors: Sequence[Array]) -> int:
     sizes = [_rms(error) for error in errors]
     for index, error in enumerate(errors):
         # An error that drifts holds few independent values, and another model can beat it by luck:
-        # by about 1/√n of n such values, and by anything at all when they are only a handful.
+        # by about 1/√n with n such values.
         power = np.abs(np.fft.fft(np.nan_to_num(error))) ** 2
         luck = np.sqrt(power @ power) / power.sum() if power.any() else 0.0
-        if min(sizes) >= sizes[index] * (1 - max(TIE, luck * (1 + 4 * luck))):
+        if min(sizes) >= sizes[index] * (1 - np.clip(1.5 * luck, TIE, WIDEST_TIE)):
             return index
     raise AssertionError("the least error ties with itself")
 
