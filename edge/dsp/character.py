@@ -40,7 +40,7 @@ def stands_out(spectrum: Spectrum, peak: Resonance) -> bool:
 
 
 def is_one_blow(spectrum: Spectrum, peak: Resonance) -> bool:
-    """Whether the spectrum about it is smooth, as that of a hammer test is and that of random load never is."""
+    """Whether the spectrum about it is smooth, as a hammer test's is and a random load's never is."""
     power = np.abs(_around(spectrum, peak, max(0.2 * peak.frequency_hz, 12 / spectrum.duration_s))[::2]) ** 2
     # Between independent values of random load, this averages a third.
     return float(np.mean((np.diff(power) / (power[1:] + power[:-1] + 1e-300)) ** 2)) < 0.07

@@ -60,7 +60,7 @@ class Decimator:
         return out
 
     def filler(self, last: Samples, count: int) -> Samples:
-        """Rows to stand in a gap: they ease from the `last` values to rest, and so add no blow of their own."""
+        """Rows to stand in a gap. They ease from the `last` values to rest, so as to add no blow."""
         rest = self._levels[0][:, None]
         return (
             rest + (last[:, None] - rest) * np.exp(-np.arange(1, count + 1) / (0.5 * self.factor))

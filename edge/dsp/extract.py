@@ -23,6 +23,7 @@ MAX_DAMPING = 0.12
 _HALF_WIDTHS = 18  # the band on each side; the skirts beyond hold 7% of the information on frequency
 _LOADING = 0.1
 _MOST_NOISE_GAIN = 20.0
+_MOST_FOREIGN = 8.0
 _MOST_ROWS = 600  # of the band, for the filter: more would not sharpen it
 
 
@@ -90,10 +91,12 @@ def extract(
         for c in range(channels):
             shape[c] = regression[c] / total
         # One stretch cannot tell how much of an overlapping mode's shape is in it, so that is left as it was.
-        share = inner(apart, shape) / inner(apart, apart).real
+        share, before = inner(apart, shape) / inner(apart, apart).real, inner(shape, shape).real
         for null in nulls:
             add_multiple(shape, share * inner(null, shapes[0]) - inner(null, shape), null)
         size = inner(shape, shape).real
+        if before > _MOST_FOREIGN * size:
+            return False, figures, shape, weights  # it is a neighbour, leaking past its null
         add_multiple(shape, 1 / math.sqrt(size) - 1 + 0j, shape)
 
         damping = max(0.0, width_hz - 1 / (2 * math.pi * duration_s)) / frequency_hz

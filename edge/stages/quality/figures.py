@@ -74,7 +74,7 @@ def explained(probes: Samples, live: NDArray[np.bool_]) -> Vector:
 
 @kernel
 def echo(rows: Samples, count: int, live: NDArray[np.bool_], channel: int) -> float:
-    """How much more than usual another channel moves at this one's spikes. A blow is felt; a rattle is not."""
+    """How much more than usual another channel moves at this one's spikes. Others feel a blow only."""
     most = 0.0
     for other in range(len(rows)):
         spikes = during = always = 1e-300

@@ -17,9 +17,8 @@ from edge.memory import Memory
 from edge.records import Mode, Survey
 from edge.records.base import rounded
 from edge.samples import Layout, Samples
-from edge.stages.tracking.associate import CLEAR
 from edge.stages.tracking.follow import Follower, Sighting
-from edge.stages.tracking.track import YOUNG, Track, match
+from edge.stages.tracking.track import CLEAR, YOUNG, Track, match
 
 _KEY = "tracking"
 _SAVE_EVERY_S = 600.0

@@ -4,26 +4,29 @@ import math
 from collections.abc import Sequence
 
 from edge.dsp.resonance import Resonance
-from edge.stages.tracking.track import YOUNG, Channels, Track, match
+from edge.stages.tracking.track import CLEAR, YOUNG, Channels, Track, match
 
 NEAR = 0.15
 """How far a mode is followed in one step, as the logarithm of the ratio of frequencies."""
 FAR_BELOW, FAR_ABOVE = 0.6, 0.25
 """The same, when its shape is kept and no other mode has one like it."""
-CLEAR = 25.0
-"""The evidence of a peak whose coming or going means something."""
+_FAINT = 0.2
 _UNMATCHED = 4.0
 
 
 def associate(tracks: Sequence[Track], peaks: Sequence[Resonance], live: Channels) -> dict[Track, Resonance]:
     """The peak of each track that has one."""
     distinct = {track: _is_distinct(track, tracks, live) for track in tracks}
+    # How strongly the structure moves in this window, beside its usual: by the strongest peak and mode.
+    usual = max((track.log_height for track in tracks if track.windows), default=0.0)
+    level = min(0.0, max((math.log(peak.height) for peak in peaks), default=usual) - usual)
+    level = level if sum(track.windows > 1 for track in tracks) > 1 and len(peaks) > 1 else 0.0
     pairs = [
         (track, at, shift, cost)
         for track in tracks
         for at, peak in enumerate(peaks)
         for shift in [math.log(peak.frequency_hz / track.sought_hz)]
-        if (cost := _shape_cost(track, peak, shift, live, distinct[track])) is not None
+        if (cost := _shape_cost(track, peak, shift, live, distinct[track], level)) is not None
     ]
     # Weather and damage move modes together. With shapes alike, the nearest peak may be the neighbour's.
     common_shifts = {0.0} | {round(shift, 3) for _, _, shift, _ in pairs if abs(shift) < NEAR}
@@ -52,33 +55,35 @@ def associate(tracks: Sequence[Track], peaks: Sequence[Resonance], live: Channel
             for peak in new
         }
         if len(in_place) == len(new) and all(
-            t not in found and _stayed(t, peak) for t, peak in in_place.items()
+            t not in found and t.is_at(peak) for t, peak in in_place.items()
         ):
             witnesses = [track for track in settled if track in found] or list(in_place)[1:]
-            if witnesses and all(_stayed(track, (found | in_place)[track]) for track in witnesses):
+            if witnesses and all(track.is_at((found | in_place)[track]) for track in witnesses):
                 return found | in_place
         for track in settled:
             if (
                 track in found
                 and not distinct[track]
-                and (2 * len(missing) > len(settled) or not _stayed(track, found[track]))
+                and (2 * len(missing) > len(settled) or not track.is_at(found[track]))
             ):
                 del found[track]
     return found
 
 
-def _stayed(track: Track, peak: Resonance) -> bool:
-    return abs(peak.frequency_hz / track.frequency_hz - 1) < 0.005 + 4 * peak.sigma_hz / peak.frequency_hz
-
-
-def _shape_cost(track: Track, peak: Resonance, shift: float, live: Channels, distinct: bool) -> float | None:
+def _shape_cost(
+    track: Track, peak: Resonance, shift: float, live: Channels, distinct: bool, level: float
+) -> float | None:
     """None when the peak cannot be this mode."""
     likeness = match(track.shape, peak.shape, live)
     if track.name and track.windows < YOUNG and (abs(shift) <= track.reach or not track.windows):
         return 3 / math.sqrt(peak.evidence) - 0.3 * (likeness or 0) if abs(shift) <= track.reach else None
+    # When a mode falls quiet, a weak neighbour that it used to hide comes into view. That is not the mode.
+    faint = math.log(peak.height) < track.log_height + level + math.log(_FAINT)
+    if faint and track.name and not track.is_at(peak) and not (distinct and (likeness or 0) > 0.95):
+        return None
     if likeness is None:
         return 3 / math.sqrt(peak.evidence) if abs(shift) <= NEAR else None
-    stayed = _stayed(track, peak) and likeness > 0.5
+    stayed = track.is_at(peak) and likeness > 0.5
     moved = abs(shift) <= NEAR and likeness > (0.7 if len(live) > 3 else 0.85)
     fled = distinct and -FAR_BELOW <= shift <= FAR_ABOVE and likeness > 0.9
     return 4 * (1 - likeness) + 3 / math.sqrt(peak.evidence) if stayed or moved or fled else None

@@ -68,8 +68,7 @@ class Follower(msgspec.Struct, dict=True):
             peak = self._measure(track, sighting, guesses.get(track))
             if peak and not any(is_same(peak, other, spectrum.duration_s, 0.9) for other in peaks.values()):
                 likeness = match(track.shape, peak.shape, live)
-                moved_hz = abs(peak.frequency_hz - track.frequency_hz)
-                stayed = moved_hz < 0.003 * track.frequency_hz + 5 * peak.sigma_hz
+                stayed = track.is_at(peak)
                 told = (likeness or 0) > 0.8 and len(live) > 3
                 if peak.evidence > ((5 if told else 7.5) if stayed else least_evidence(1)):
                     peaks[track] = peak
@@ -101,6 +100,9 @@ class Follower(msgspec.Struct, dict=True):
             pool.add(cluster, sighting.spectrum, sighting.live)
         # While a mode is missing, a new peak may be that mode with a new shape, so it stays a stranger.
         if all(track in sighting.found or not track.windows for track in self.tracks):
+            for bystander in self.bystanders:
+                bystander.misses += sighting.searched and bystander not in sighting.found
+            self.bystanders = [track for track in self.bystanders if track.misses < 5 * track.windows]
             for peak in sighting.strangers:
                 self.meet(peak, sighting.live)
             self.lines_hz = [line.frequency_hz for line in sighting.lines] or self.lines_hz

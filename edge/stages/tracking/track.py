@@ -14,6 +14,8 @@ Channels = NDArray[np.intp]
 
 YOUNG = 3
 """A mode seen in fewer windows is still known by its frequency alone: one window can mix close shapes up."""
+CLEAR = 25.0
+"""The evidence of a peak whose coming or going means something."""
 WELL_APART = 4.0
 """Half-widths between two modes beyond which their shapes are no easier to part."""
 _MEMORY = 20  # windows over which shape, damping and level are averaged
@@ -41,6 +43,9 @@ class Track(msgspec.Struct, eq=False):
     damping: float = 0.01
     log_height: float = 0.0
     evidence: float = 0.0
+    sigma_hz: float = 0.0
+    misses: int = 0
+    """Searches in a row that found the tracked modes, and not this one."""
     slope: float = 0.0
     slope_weight: float = 0.25
     slope_variance: float = 0.0
@@ -68,8 +73,16 @@ class Track(msgspec.Struct, eq=False):
         height = math.exp(self.log_height) * share
         return Resonance(self.frequency_hz, self.damping, shape, self.slope, precision, height)
 
+    def is_at(self, peak: Resonance) -> bool:
+        """Whether a peak is where this mode was, as far as chance and one window's weather can tell."""
+        sigma_hz = min(peak.sigma_hz, 2 * self.sigma_hz)
+        return abs(peak.frequency_hz - self.frequency_hz) < 0.004 * self.frequency_hz + 5 * sigma_hz
+
     def learn(self, found: Resonance, live: Channels, guess: Resonance | None) -> None:
         """Take in a window's measurement, which was made from `guess`."""
+        if self.windows >= YOUNG and found.evidence < min(CLEAR, 0.15 * self.evidence):
+            return  # it may be noise, and a run of those would walk the track off to a neighbour
+        self.misses = 0
         if 0 < self.windows < YOUNG and (match(self.shape, found.shape, live) or 1) < 0.5:
             self.shape[:] = self.reference[:] = np.nan
             self.certainty = self.windows = self.reference_windows = 0
@@ -77,6 +90,7 @@ class Track(msgspec.Struct, eq=False):
         rate = 1 / min(self.windows, _MEMORY)
         self.frequency_hz = found.frequency_hz
         self.damping += rate * (found.damping - self.damping)
+        self.sigma_hz += rate * (found.sigma_hz - self.sigma_hz)
         self.evidence += rate * (found.evidence - self.evidence)
         share = _blend(self.shape, found.shape, live, rate)
         self.log_height += rate * (math.log(found.height / share) - self.log_height)
