@@ -79,7 +79,7 @@ def _shape_cost(
         return 3 / math.sqrt(peak.evidence) - 0.3 * (likeness or 0) if abs(shift) <= track.reach else None
     # When a mode falls quiet, a weak neighbour that it used to hide comes into view. That is not the mode.
     faint = math.log(peak.height) < track.log_height + level + math.log(_FAINT)
-    if faint and track.name and not track.is_at(peak) and not (distinct and (likeness or 0) > 0.95):
+    if faint and not track.is_at(peak) and not (distinct and (likeness or 0) > 0.95):
         return None
     if likeness is None:
         return 3 / math.sqrt(peak.evidence) if abs(shift) <= NEAR else None
