@@ -6,17 +6,16 @@ hold under a day of rows are left out.
 """
 
 from collections.abc import Iterator
-from pathlib import Path
 
 import numpy as np
 
-from benchmarks import Figure
+from benchmarks import RECORDINGS, Figure
 from benchmarks.alarms import delay_ms, within
 from edge.commission.frequency_table import read_frequencies
 from edge.sources.seasons import Seasons
 from tests.support.assessment import DAY_MS, Site, between, lowered, raised
 
-CONSOLI = Path(__file__).resolve().parents[2] / "shared" / "data" / "consoli-frequencies.csv"
+CONSOLI = RECORDINGS / "consoli-frequencies.csv"
 
 
 def run() -> Iterator[Figure]:

@@ -95,7 +95,8 @@ class ModeBaseline(Struct, frozen=True, kw_only=True):
         """The least lasting drop that raises an alarm, in mild weather that it has seen."""
         if self.thermal:
             return self.thermal[0].limits.sudden
-        return min(fit.limits.sudden for fit in (self.seasonal[0], *self.seasonal[0].peers[:1]))
+        first = self.seasonal[0]
+        return min([first.limits.sudden, *(fit.limits.sudden for fit in first.peers)])
 
     def limit_hz(self, limit_percent: float) -> float:
         """The compensated frequency that the trend counts down to."""

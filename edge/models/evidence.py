@@ -78,7 +78,7 @@ class Table(NamedTuple):
 
     def where(self, keep: NDArray[np.bool_]) -> "Table":
         """Some of the rows."""
-        return Table(self.names, *(np.asarray(column)[keep] for column in self[1:]))
+        return Table._make([self.names, *(np.asarray(column)[keep] for column in self[1:])])
 
 
 class Day(NamedTuple):

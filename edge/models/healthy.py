@@ -1,6 +1,8 @@
 """Learns what healthy looks like from a table of readings, and extends it to new weather."""
 
 import math
+from collections.abc import Sequence
+from statistics import median
 
 import numpy as np
 from msgspec.structs import replace
@@ -105,10 +107,10 @@ def _new_season(mode: ModeBaseline, table: Table, column: int, rule: Rule) -> bo
     return _plausible(by_date, 10 * rule.day_rows) and _plausible(by_peers, 0)
 
 
-def _plausible(found: list[tuple[float, Expectation | None]], least_rows: int) -> bool:
+def _plausible(found: Sequence[tuple[float, Expectation | None]], least_rows: int) -> bool:
     """Whether there are enough new readings, and the very first fit would pass the latest of them.
 
     Held against the latest fit instead, a slow decline would be learned a little at a time.
     """
     margins = [value - one.centre + one.allowance + one.limits.slow / 2 for value, one in found if one]
-    return len(margins) >= least_rows and (not margins or np.median(margins[-max(least_rows, 96) :]) > 0)
+    return len(margins) >= least_rows and (not margins or median(margins[-max(least_rows, 96) :]) > 0)

@@ -59,4 +59,4 @@ def robust_fit(design: Floats, target: Floats, ridge: Floats, rounds: int = 5) -
         errors = np.abs(target - design @ weights)
         knee = 2 * np.median(errors) + 1e-9
         weighted = design * (knee / np.maximum(errors, knee))[:, None]
-    return weights, float(errors.mean())
+    return np.asarray(weights, float), float(errors.mean())

@@ -44,9 +44,9 @@ def fit_thermal(percent: Floats, lagged_c: Floats, rule: Rule, least_rows: int) 
     known = np.isfinite(lagged_c[:, :, 0]) & np.isfinite(percent)[:, None]
 
     def fit(*thermometers: int) -> tuple[float, ThermalFit]:
-        rows = known[:, thermometers].all(axis=1)
-        if rows.sum() >= 7 * max(rule.day_rows, 12):
-            rows[rows] = _connected(lagged_c[rows, thermometers[0], DAILY_LAG])
+        rows = np.flatnonzero(known[:, thermometers].all(axis=1))
+        if len(rows) >= 7 * max(rule.day_rows, 12):
+            rows = rows[_connected(lagged_c[rows, thermometers[0], DAILY_LAG])]
         return _fit(percent[rows], lagged_c[rows], thermometers, rule)
 
     enough = max(least_rows, known.sum(axis=0).max(initial=0) / 2)

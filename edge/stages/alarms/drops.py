@@ -107,7 +107,8 @@ class Drops:
             recent_s = max(watch.onset_s, watch.rows[0][0] - 2 * self._config.persistence)
             earlier = [day.residual for day in days[-3 * WEEK_DAYS :] if day.elapsed_s < recent_s]
             before = min(median(earlier[-WEEK_DAYS:]), 0) if earlier else 0.0
-            sudden = before - watch.level > max(0.7 * one.limits.sudden, -before / 2)
+            # On a decline a dip of noise takes the level over, so the step itself must then be larger.
+            sudden = before - watch.level > min(0.7 * one.limits.sudden - before, 1.3 * one.limits.sudden)
             since_s = watch.onset_s - self._config.persistence if sudden else slow_since_s
             return _Drop(one.view, one.mode, watch.level, watch.threshold, since_s, sudden)
         if len(days) >= WEEK_DAYS and days[-1].elapsed_s > reading.elapsed_s - 1.5 * reading.step_s:
