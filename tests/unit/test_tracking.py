@@ -90,6 +90,16 @@ def test_an_unexcited_mode_is_not_replaced_by_its_neighbour(named):
     assert np.isnan(found_hz[5:, 0]).all()
 
 
+def test_a_weak_neighbour_that_a_quiet_mode_uncovers_is_not_taken_for_it():
+    hz, shapes = [14.6, 15.6, 25], np.array([[0.1, 2, 2]])
+    samples = np.vstack(
+        [stretches(*[hz] * 5, shapes=shapes), stretches(*[hz] * 8, shapes=shapes * [1, 0, 1])]
+    )
+    found_hz = field(track(block(samples, 100), [15.6]))
+    assert np.isfinite(found_hz[:5]).all()
+    assert not (found_hz < 15.2).any()
+
+
 def frame_with_damage(channels):
     simulator = Simulator(Frame(channels=channels), 200)
     before = simulator.read(200 * 240)
