@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from edge.records import Forecast
+from edge.records import Forecast, Instant
 from edge.records.snapshot import Snapshot
 from edge.service.control import NotRunningError, read_snapshot
 from edge.units import format_duration, format_time
@@ -94,9 +94,8 @@ def _summary(snapshot: Snapshot) -> list[tuple[str, str]]:
 def _mode_rows(snapshot: Snapshot) -> list[tuple[str, ...]]:
     """One for each mode, under `_MODE_HEADERS`."""
     instants = {instant.mode: instant for instant in snapshot.instants}
-    rows = []
+    rows: list[tuple[str, ...]] = []
     for mode in snapshot.modes:
-        values = [hz for hz in instants[mode.mode].frequency_hz if hz] if mode.mode in instants else []
         forecasts = [forecast for forecast in snapshot.forecasts if forecast.mode == mode.mode]
         measured = f"not observed ({mode.reason})"
         if mode.frequency_hz is not None:
@@ -104,7 +103,7 @@ def _mode_rows(snapshot: Snapshot) -> list[tuple[str, ...]]:
         rows.append(
             (
                 mode.mode,
-                f"{sorted(values)[len(values) // 2]:.3f}" if values else "-",
+                _now(instants[mode.mode]) if mode.mode in instants else "-",
                 measured,
                 f"{mode.compensated_hz:.4f}" if mode.compensated_hz else "-",
                 f"{mode.damping_ratio:.1%}" if mode.damping_ratio else "-",
@@ -112,6 +111,18 @@ def _mode_rows(snapshot: Snapshot) -> list[tuple[str, ...]]:
             )
         )
     return rows
+
+
+def _now(instant: Instant) -> str:
+    # Weighted by power, since the phase slips whenever the envelope nears zero.
+    pairs = [
+        (hz, size**2)
+        for hz, size in zip(instant.frequency_hz, instant.amplitude, strict=True)
+        if hz and size > 0
+    ]
+    return (
+        f"{sum(hz * power for hz, power in pairs) / sum(power for _, power in pairs):.3f}" if pairs else "-"
+    )
 
 
 def _forecast(forecast: Forecast) -> str:

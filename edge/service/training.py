@@ -102,6 +102,7 @@ def _work(niceness: int) -> None:
     os.dup2(2, 1)  # what a library prints must not mix with the answer
     function, arguments = pickle.load(sys.stdin.buffer)
     threading.Thread(target=_end_with_daemon, daemon=True).start()
+    answer: tuple[Any, Exception | None]
     try:
         answer = function(*arguments), None
     except Exception as error:

@@ -13,6 +13,7 @@ from rich.live import Live
 from rich.text import Text
 
 from edge.config import Config
+from edge.config.mqtt import MqttConfig
 from edge.service.daemon import Daemon
 from edge.service.demo import story
 from edge.service.demo.broker import embedded_broker
@@ -30,7 +31,9 @@ _STYLES = {"HEALTHY": "bold green", "STILL LEARNING": "bold", "INSPECT THE STRUC
 
 def run_demo(stop: Stop, broker_url: str | None, seconds: float, pattern: int, damage_after_s: float) -> None:
     """Monitor for `seconds`. Damage `pattern` strikes `damage_after_s` into them."""
-    console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
+    console = Console(markup=False, highlight=False, emoji=False)
+    if not console.is_terminal:
+        console.width = 1000  # lines stay whole in a file or a pipe
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="modewatch-demo-")))
         configure_logs(stack.enter_context((folder / "log").open("w")))
@@ -39,13 +42,10 @@ def run_demo(stop: Stop, broker_url: str | None, seconds: float, pattern: int, d
         except ImportError:
             console.print("Nothing will be published: name a --broker, or install modewatch's `demo` extra.")
         config = story.write_config(folder / "modewatch.toml", broker_url)
-        hints = _hints(config, folder)
-        console.print(f"A simulated four-storey steel frame, with 16 accelerometers.\n{hints}\n")
+        console.print(_introduction(config, folder), soft_wrap=True)
         past = format_duration(story.HISTORY_S)
         with console.status("Working"):
-            console.print(
-                f"Learning from {past} of its past. The first run also compiles, which takes longer."
-            )
+            console.print(f"Learning from {past} of its past. A first run compiles too, which takes longer.")
             load_kernels(meanwhile=story.compile_the_rest)
             simulator = story.building()
             story.live_through_history(config, simulator)
@@ -68,26 +68,31 @@ def run_demo(stop: Stop, broker_url: str | None, seconds: float, pattern: int, d
             text = Text(screen(daemon.picture.snapshot, round(time.time() * 1000)))
             for words, style in _STYLES.items():
                 text.highlight_words([words], style)
-            return Text(f"The building is {state}. Its true frequencies: {truth} Hz\n\n") + text
+            # On a terminal the introduction has scrolled away.
+            hint = f"{_subscribe(config.mqtt)}\n" if config.mqtt and console.is_interactive else ""
+            return Text(f"{hint}The building is {state}.\nTrue frequencies: {truth} Hz\n\n") + text
 
         with _showing(console, view):
             daemon.run(stop, seconds)
 
 
-def _hints(config: Config, folder: Path) -> str:
-    lines = [f"  Page:       http://{config.web.host}:{config.web.port}/"]
+def _introduction(config: Config, folder: Path) -> str:
+    lines = ["A simulated four-storey steel frame, with 16 accelerometers. Ctrl-C stops it."]
     if config.mqtt:
-        address = config.mqtt.address
-        lines.append(f"  Broker:     {address}")
-        lines.append(f"  Subscribe:  mosquitto_sub -h {address.host} -p {address.port} -t 'modewatch/#' -v")
-    lines.append(f"  Commands:   modewatch status --config {shlex.quote(str(folder / 'modewatch.toml'))}")
-    return "\n".join([*lines, "  Stop:       Ctrl-C"])
+        lines += [f"Broker:    {config.mqtt.address}", _subscribe(config.mqtt)]
+    lines.append(f"Page:      http://{config.web.host}:{config.web.port}/")
+    lines.append(f"Commands:  modewatch status --config {shlex.quote(str(folder / 'modewatch.toml'))}\n")
+    return "\n".join(lines)
+
+
+def _subscribe(mqtt: MqttConfig) -> str:
+    return f"Subscribe: mosquitto_sub -h {mqtt.address.host} -p {mqtt.address.port} -t 'modewatch/#' -v"
 
 
 @contextmanager
 def _showing(console: Console, view: Callable[[], Text]) -> Iterator[None]:
     if console.is_interactive:
-        with Live(console=console, get_renderable=view, refresh_per_second=2):
+        with Live(console=console, get_renderable=view, refresh_per_second=2, vertical_overflow="crop"):
             yield
         return
     done = threading.Event()

@@ -17,8 +17,8 @@ from edge.stages import forecast, trigger
 from edge.store import Store
 
 RATE_HZ = 200.0
-HISTORY_S = 1200.0
-DAY_S = 300.0
+HISTORY_S = 600.0
+DAY_S = 240.0
 
 
 def write_config(path: Path, broker_url: str | None) -> Config:
@@ -27,7 +27,7 @@ def write_config(path: Path, broker_url: str | None) -> Config:
         "site": "demo",
         "device": [{"name": "frame", "port": "sensor"}],
         "tracking": {"modes_hz": [9.4, 11.8, 16.4, 25.5], "window": "2.5s"},
-        "baseline": {"provisional_after": "2min", "learn_for": "15min"},
+        "baseline": {"provisional_after": "2min", "learn_for": "8min"},
         "alarms": {"persistence": "15s"},
         "forecast": {"horizons": ["15s", "1min"], "every": "5s"},
         "virtual": {"enabled": False},
