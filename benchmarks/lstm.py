@@ -25,8 +25,8 @@ _FEATURES = 44  # a mode's own, and those of one thermometer
 
 
 def _examples(count: int, steps: int, features: int, outputs: int) -> Examples:
-    random = np.random.default_rng(0)
-    return Examples(random.normal(size=(count, steps, features)), random.normal(size=(count, outputs)))
+    inputs = np.random.default_rng(0).normal(size=(count, steps, features))
+    return Examples(inputs, inputs[:, -1, :outputs] + inputs[:, -3, :outputs])
 
 
 def run() -> Iterator[Figure]:

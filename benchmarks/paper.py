@@ -3,7 +3,8 @@
 Its recipe: z-scores; an LSTM of 200 units, 100 epochs of Adam from 0.005; a Gaussian SVR with C = 20 and
 ε = 0.01; the weight from 0, 0.1, … 1 with the best R² on the test data; 700 points to train, 300 to test.
 It leaves open what is chosen here: one step ahead from 10 lags, batches of 64, a learning rate that decays,
-the Mackey-Glass series (delay 17) as the chaotic one, and four VMD modes, of which the lowest is used.
+the Mackey-Glass series (delay 17) as the chaotic one, and the lowest of eight VMD modes with alpha = 100,000.
+That band is narrow. A wider one gives a rougher frequency, and lowers R² for models and persistence alike.
 
 Its vibration was measured on the ASCE frame. Here the frame is simulated: a shaker, 200 Hz, 3,000 samples of
 the sixth sensor, and the damage patterns nearest to the paper's. So RMSEs in Hz do not compare, and R² does.
@@ -131,7 +132,7 @@ def _cells(*figures: float | None) -> str:
 
 def _instantaneous_hz(signal: np.ndarray, start: str | np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The lowest VMD mode's frequency between each sample and the next, and the centres of all modes."""
-    found = vmd(signal - signal.mean(), _RATE_HZ, modes=4, start=start)
+    found = vmd(signal - signal.mean(), _RATE_HZ, modes=8, alpha=100_000, start=start)
     # Mirrored as VMD itself does, or the end of the record would wrap round to its start.
     analytic = hilbert(np.r_[found.modes[0], found.modes[0, ::-1]].astype(float))[: len(signal)]
     return np.angle(analytic[1:] * analytic[:-1].conj()) * _RATE_HZ / (2 * np.pi), found.centres_hz

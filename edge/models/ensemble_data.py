@@ -115,7 +115,7 @@ class Lessons:
             self._described[rows][:, series[picks[0]], picks[1]] / scatters[:, :1]
             for rows in (self._rows, self._rows - 1)
         )
-        power = np.mean(now**2, axis=0, dtype=np.float64)
+        power = np.square(now, dtype=np.float64).mean(axis=0)
         power[0] = (
             16  # surprises are rare and large, and the model has to see them whole to learn their worth
         )
@@ -124,7 +124,7 @@ class Lessons:
         slowness = (np.sum(now**2, axis=0) / (np.sum((now - before) ** 2, axis=0) + 1e-12) + 0.5).clip(
             1, 1000
         )
-        units = np.mean(scatters**2, axis=0, dtype=np.float64)
+        units = np.square(scatters, dtype=np.float64).mean(axis=0)
         penalties = slowness * np.where(picks[0], 8, 1) * units[picks[0]] / units[0] / (power + 1e-12)
         nonlinear = sum(map(len, groups[: 3 if weather else 1]))  # its own, and the first thermometer's
         return Inputs([self._names[k] for k in series], picks, gains, nonlinear), penalties

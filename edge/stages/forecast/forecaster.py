@@ -49,6 +49,7 @@ class Forecaster:
         self._history = History(memory, self._step_s)
         self._walking = False
         self._rows = 0
+        self._published_s: float
         self._restore()
 
     def push(self, modes: Sequence[Mode], temperatures: Sequence[float | None]) -> list[Record]:
