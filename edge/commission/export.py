@@ -39,6 +39,7 @@ def write_history(
     advance: Callable[[float], None],
 ) -> int:
     """One of `KINDS` as CSV, a row each in order of time. Returns how many rows."""
+    fields: tuple[str, ...]
     rows: Iterator[Any]
     if kind == "hourly":
         fields, rows = Hour._fields, each_hour(history, since_ms, until_ms)

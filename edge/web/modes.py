@@ -12,7 +12,7 @@ from edge.records.snapshot import Snapshot
 from edge.web.chart import Chart, padded, usual_gap
 from edge.web.markup import Content, Html, join, nothing, tag
 from edge.web.series import Point, Series
-from edge.web.words import decimals, hertz, lasting
+from edge.web.words import decimals, hertz, lasting, when
 
 LEAD = (
     "Like a guitar string, a structure vibrates at its own natural frequencies, one for each way it can "
@@ -66,7 +66,7 @@ class ModeCards:
         cards = [self._card(name, heading(name)) for name in names]
         legend = tag("ul.legend", (tag(f"li.{style}", words) for style, words in _LEGEND.items()))
         step = lasting(self._series.step_ms / 1000)
-        note = tag("p.note", f"{_NOTE} Each point is the mean of {step}, and times are UTC.")
+        note = tag("p.note", f"{_NOTE} Shown from {when(self._series.start_ms)}, in means of {step}.")
         return join(
             legend, tag("div.modes", cards, self._temperature()), note if self._series.modes else None
         )

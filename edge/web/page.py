@@ -8,7 +8,7 @@ from edge.records.snapshot import Snapshot
 from edge.store.history import History
 from edge.web import journal, live, modes
 from edge.web.markup import Html, document, join, nothing, section, tag
-from edge.web.series import read_series
+from edge.web.series import Series, read_series
 
 PERIODS_S = {
     "hour": 3600,
@@ -33,18 +33,23 @@ class Page:
     def whole(self, snapshot: Snapshot, now_ms: int, period: str) -> str:
         """With the history of one of `PERIODS_S`."""
         try:
-            stored = self._stored(snapshot, now_ms, period)
+            period_s = PERIODS_S[period]
+            series = read_series(self._history, period_s and now_ms - 1000 * period_s, now_ms)
+            alarms = self._history.recent(Alarm, _ALARM_RECORDS)[::-1]
+            frequencies = self._frequencies(snapshot, now_ms, period, series, alarms)
+            recent = _journal(snapshot, alarms, self._history.recent(Event, 3 * _ENTRIES))
+            step_s = series.step_ms / 1000 if series.modes else 0
         except ModewatchError as error:  # the verdict does not depend on the disk
-            stored = section("History", nothing(str(error))), Html()
+            frequencies, recent, step_s = section("History", nothing(str(error))), None, 0
         main = tag(
             "main",
             live.summary(snapshot, now_ms),
-            stored[0],
+            frequencies,
             live.sensors(snapshot),
-            stored[1],
+            recent,
             live.monitor(snapshot),
             id="page",
-            data_refresh_s=min(max(snapshot.window_s, 5), 60),
+            data_refresh_s=min(max(step_s, 5), 60),
             data_stale_s=live.STALE_AFTER_S,
         )
         head = (
@@ -71,12 +76,10 @@ class Page:
             live.monitor(snapshot),
         )
 
-    def _stored(self, snapshot: Snapshot, now_ms: int, period: str) -> tuple[Html, Html]:
-        """The sections of frequencies, and of alarms and events."""
-        history, period_s = self._history, PERIODS_S[period]
-        series = read_series(history, period_s and now_ms - 1000 * period_s, now_ms)
-        alarms = history.recent(Alarm, _ALARM_RECORDS)[::-1]
-        healthy = baseline.current(history.memory(baseline.MEMORY_PREFIX))
+    def _frequencies(
+        self, snapshot: Snapshot, now_ms: int, period: str, series: Series, alarms: list[Alarm]
+    ) -> Html:
+        healthy = baseline.current(self._history.memory(baseline.MEMORY_PREFIX))
         names = modes.tracked(snapshot)
         cards = modes.ModeCards(self._config, snapshot, healthy, series, alarms, readout=True).html(
             lambda name: live.frequency_now(snapshot, self.traces, name, now_ms) if name in names else None
@@ -91,8 +94,7 @@ class Page:
             for name in PERIODS_S
         )
         periods = tag("nav.periods", links, aria_label="Period")
-        frequencies = section("Natural frequencies", tag("div.charts", periods, cards), lead=modes.LEAD)
-        return frequencies, _journal(snapshot, alarms, history.recent(Event, 3 * _ENTRIES))
+        return section("Natural frequencies", tag("div.charts", periods, cards), lead=modes.LEAD)
 
 
 def _journal(snapshot: Snapshot, alarms: list[Alarm], events: list[Event]) -> Html:

@@ -120,7 +120,9 @@ def scores(latest: Sequence[Score]) -> Html:
         for one in sorted(ensembles, key=lambda one: (len(one.mode or ""), one.mode, one.horizon_s))
     ]
     if not rows:
-        return section("Forecast scores", nothing("None yet: the forecasts are still gathering history."))
+        return section(
+            "Forecast scores", nothing("None yet. Forecasts are scored each time that they are retrained.")
+        )
     lead = (
         "The latest errors, on data that the models were not fitted to. About 90% of outcomes should fall in "
         "range. A forecast is useful where its RMSE is below that of expecting no change."

@@ -88,7 +88,7 @@ function showReadout(event) {
   label.textContent = [time, ...(values.length ? values : ["Not measured"])].join("\n");
   const x = left + (times[nearest] - across[0]) / perPixel;
   box.replaceChildren(label);
-  box.classList.toggle("leftward", x > left + width / 2);
+  label.style.translate = `${(100 * (left - x)) / width}%`; // so that it never leaves the chart
   Object.assign(box.style, { left: `${x + scrollX}px`, top: `${top + scrollY}px`, height: `${height}px` });
 }
 

@@ -1,0 +1,165 @@
+"""The live page and the report in a real Chromium."""
+
+import re
+
+import pytest
+from msgspec.structs import replace
+from playwright.sync_api import expect
+
+from edge.commission.report import write_report
+from edge.records import Event, Forecast
+from edge.records.snapshot import Acknowledgement
+from edge.records.virtual import TwinStatus
+from edge.sources.seasons import Damage
+from tests.support.page import (
+    DESKTOP,
+    PHONE,
+    chromium,
+    configure,
+    live_through,
+    now_ms,
+    serving,
+    snapshots,
+    store,
+    visiting,
+)
+from tests.support.site import alarm
+
+MARKUP = '<img src=x onerror="alert(1)"></title></style>&amp;'
+OVERFLOW = "document.documentElement.scrollWidth - document.documentElement.clientWidth"
+
+expect.set_options(timeout=120_000)
+
+
+@pytest.fixture(scope="module")
+def browser(program):
+    with chromium(program("chromium")) as browser:
+        yield browser
+
+
+@pytest.fixture(scope="module")
+def damaged(tmp_path_factory):
+    """A bridge whose frequencies fell by 4% three days ago."""
+    config = configure(tmp_path_factory.mktemp("damaged"))
+    live_through(config, 25, damage=[Damage(22, 4)])
+    store(config, [Event(time_ms=now_ms(), state=state, peak_m_s2=1.5) for state in ("started", "ended")])
+    return config
+
+
+@pytest.mark.parametrize(
+    ("viewport", "scheme"), [(DESKTOP, "light"), (PHONE, "dark")], ids=["desktop", "phone"]
+)
+def test_the_page_shows_a_damaged_site_with_no_error_and_no_outside_request(
+    browser, damaged, viewport, scheme
+):
+    snapshot = snapshots(damaged)
+    channels = snapshot.fields["channels"]
+    channels[3] = replace(channels[3], fault="dead")
+    snapshot.fields["twins"] = [TwinStatus(channel="deck.3", virtual=True, model="frf", fitted_error=0.1)]
+    snapshot.fields["forecasts"] = [
+        Forecast(
+            mode="m1",
+            time_ms=now_ms(),
+            horizon_s=86_400,
+            frequency_hz=3.75,
+            lower_hz=3.7,
+            upper_hz=3.8,
+            model="ensemble",
+        )
+    ]
+    with (
+        serving(damaged, snapshot) as server,
+        visiting(browser, server.url, viewport=viewport, color_scheme=scheme) as (tab, faults),
+    ):
+        tab.goto(server.url)
+        expect(tab.locator("h1")).to_have_text("Inspect the structure")
+        expect(tab.locator("h1")).to_be_in_viewport()
+        first = tab.locator(".mode").first
+        expect(first).to_contain_text(re.compile(r"3\.[78]\d\d Hzlive"))
+        expect(first).to_contain_text("Expected in 1 day: 3.700 to 3.800 Hz")
+        styles = ("measured", "compensated", "band", "baseline", "threshold", "limit", "raised")
+        box = {style: first.locator(f".chart path.{style}").bounding_box() for style in styles}
+        assert box["baseline"]["y"] < box["threshold"]["y"] < box["limit"]["y"]
+        assert box["compensated"]["y"] + box["compensated"]["height"] > box["threshold"]["y"]
+        assert box["measured"]["x"] < box["raised"]["x"] < box["band"]["x"]
+        expect(tab.locator(".channels li", has_text="Virtual")).to_have_text("deck.3DeadVirtual stand-in")
+        expect(tab.get_by_text("Strong shaking")).to_have_count(1)
+
+        tab.get_by_role("link", name="Month").click()
+        expect(tab.locator("[aria-current]")).to_have_text("Month")
+        first.locator(".chart").hover()  # half way, before the damage
+        expect(tab.locator("#readout")).to_contain_text(re.compile(r"3\.[89]\d\d Hz measured|Not measured"))
+        red = tab.evaluate("parseInt(getComputedStyle(document.body).backgroundColor.slice(4))")
+        assert (red < 128) == (scheme == "dark")
+        assert tab.evaluate(OVERFLOW) == 0
+        assert not faults
+
+
+def test_the_page_follows_the_verdict_and_says_when_it_is_out_of_date(browser, tmp_path):
+    config = configure(tmp_path)
+    snapshot = snapshots(config)
+    with serving(config, snapshot) as server, visiting(browser, server.url) as (tab, faults):
+        tab.clock.install()
+        tab.goto(server.url)
+        expect(tab.locator("h1")).to_have_text("Still learning")
+        expect(tab.get_by_text("No frequencies yet")).to_be_visible()
+        expect(tab.get_by_text("Last known")).to_be_hidden()
+
+        snapshot.fields |= {"learning": False, "data_ms": now_ms() - 300_000}
+        expect(tab.get_by_text("No measurements have arrived for 5 minutes")).to_be_visible()
+        expect(tab.locator("h1")).to_have_text("Healthy")
+        expect(tab.get_by_text("Last known")).to_be_visible()
+        assert not faults
+
+        del snapshot.fields["data_ms"]
+        tab.context.set_offline(True)
+        tab.clock.fast_forward(15_000)
+        expect(tab.get_by_text("No contact with the monitor")).to_be_visible()
+        expect(tab).to_have_title("Out of date")
+
+        tab.context.set_offline(False)
+        expect(tab).to_have_title("Healthy · North Bridge")
+        expect(tab.get_by_text("Last known")).to_be_hidden()
+        expect(tab.get_by_text("Out of date")).to_have_count(0)
+
+
+def test_site_channel_and_note_text_stays_text_in_the_page_and_the_report(browser, tmp_path):
+    config = configure(tmp_path, site=MARKUP)
+    standing = alarm(message=f"message {MARKUP}", time_ms=now_ms())
+    store(config, [standing, Event(time_ms=now_ms(), channel=f"shaken {MARKUP}")])
+    snapshot = snapshots(config)
+    snapshot.fields |= {
+        "channels": [replace(snapshot.fields["channels"][0], name=f"channel {MARKUP}{'x' * 80}")],
+        "alarms": [standing],
+        "acknowledgements": {
+            standing.id: Acknowledgement(time_ms=0, by=f"by {MARKUP}", note=f"note {MARKUP}")
+        },
+    }
+    write_report(config, snapshot(), tmp_path / "report.html", None, None, now_ms(), lambda message: None)
+    with serving(config, snapshot) as server:
+        for url in (server.url, (tmp_path / "report.html").as_uri()):
+            with visiting(browser, url, viewport=PHONE) as (tab, faults):
+                tab.goto(url)
+                assert MARKUP in tab.title()
+                text = tab.inner_text("body")
+                assert all(
+                    f"{label} {MARKUP}" in text for label in ("message", "shaken", "channel", "by", "note")
+                )
+                assert tab.locator("img").count() == 0 and tab.evaluate(OVERFLOW) == 0
+                assert not faults
+
+
+def test_the_report_is_one_styled_file_that_prints_on_a_few_pages(browser, damaged, modewatch, tmp_path):
+    out = tmp_path / "report.html"
+    done = modewatch("report", "--config", damaged.state_dir.with_name("modewatch.toml"), "--out", out)
+    assert done.returncode == 0 and not done.stderr
+    with visiting(browser, out.as_uri(), java_script_enabled=False, color_scheme="dark") as (tab, faults):
+        tab.goto(out.as_uri())
+        expect(tab.locator("h1")).to_have_text("Inspect the structure")
+        expect(tab.get_by_text("The monitor was not running")).to_be_visible()
+        expect(tab.locator(".mode path.compensated")).to_have_count(3)
+        expect(tab.locator(".shapes path.bars")).to_have_count(3)
+        tab.emulate_media(media="print")
+        expect(tab.locator(".facts").first).to_have_css("background-color", "rgb(255, 255, 255)")
+        assert 2 <= len(re.findall(rb"/Type /Page\b", tab.pdf(format="A4"))) <= 5
+        assert not faults
