@@ -141,6 +141,7 @@ def run() -> Iterator[Figure]:
     with tempfile.TemporaryDirectory() as folder, sandbox(Path(folder)) as box:
         box.run("/usr/sbin/mosquitto -p 1883 >/dev/null 2>&1 &", "tech")
         box.run(f"{MODEWATCH} emulate --link sensor >/dev/null 2>&1 &", "tech")
+        wait_until(lambda: "sensor" in box.run("ls"), 120)
         start_s = time.monotonic()
         box.run(f"{MODEWATCH} service install")
         yield Figure("`service install` to ready, cold cache", f"{time.monotonic() - start_s:.0f} s")
