@@ -19,6 +19,7 @@ from benchmarks._broker import MOSQUITTO
 from tests.support.broker import Broker, Subscriber, wait_until
 from tests.support.site import covered, publishing, windows
 
+LONG = True
 _SITES, _WINDOWS = 200, 60
 
 

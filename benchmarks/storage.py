@@ -23,7 +23,9 @@ from tests.support.site import alarm, windows
 
 LONG = True
 _CAP_MB, _DAYS = 500, 365
-_IMPORT = "import time; t = time.process_time(); import edge.store.history; print(time.process_time() - t)"
+_IMPORT = (
+    "import time, msgspec; t = time.process_time(); import edge.store.history; print(time.process_time() - t)"
+)
 
 
 def run() -> Iterator[Figure]:
@@ -54,4 +56,4 @@ def run() -> Iterator[Figure]:
         with Store(Path(name), config):
             yield Figure("opening it", f"{time.thread_time() - began_s:.2f} s")
     seconds = min(float(subprocess.check_output([sys.executable, "-c", _IMPORT])) for _ in range(5))
-    yield Figure("importing the reader", f"{seconds:.3f} s")
+    yield Figure("importing the reader, after msgspec", f"{seconds:.3f} s")
