@@ -48,9 +48,17 @@ def _blending(result: Study, samples: np.ndarray) -> Iterator[Figure]:
     difference = np.abs(streamed - result.prediction).max() / level
     yield Figure("Streamed against whole: largest difference ÷ RMS", f"{difference:.0e}", goal="rounding")
     half, steps = sensor.network.steps // 2, np.diff(result.prediction - samples[:, 4])
-    by_place = np.sqrt(np.mean(steps[: len(steps) // half * half].reshape(-1, half) ** 2, axis=0))
-    seam = by_place.max() / np.median(by_place)
-    yield Figure("Seams: the error's steps at the worst place in a subsequence ÷ the median", f"{seam:.2f}")
+
+    def worst_place(period: int) -> float:
+        by_place = np.sqrt(np.mean(steps[: len(steps) // period * period].reshape(-1, period) ** 2, axis=0))
+        return float(by_place.max() / np.median(by_place))
+
+    chance = max(worst_place(half + offset) for offset in (-3, -1, 1, 3))
+    yield Figure(
+        "Seams: the error's steps at the worst place in a subsequence ÷ the median",
+        f"{worst_place(half):.2f}",
+        f"up to {chance:.2f} at periods that have no joins",
+    )
 
 
 def run() -> Iterator[Figure]:
