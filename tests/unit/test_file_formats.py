@@ -274,3 +274,17 @@ def test_what_is_written_is_read_again_with_no_options(exported, suffix):
 @pytest.mark.parametrize("text", ["=A1", "+1", "-1", "@SUM(A1)", " =A1", "\t1"])
 def test_text_that_a_spreadsheet_would_run_is_marked_as_text(text):
     assert (text_cell(text), text_cell("deck" + text)) == ("'" + text, "deck" + text)
+
+
+@pytest.mark.parametrize("structs", [False, True])
+def test_matlab_channels_may_be_in_cells_or_in_an_array_of_structs(tmp_path, structs):
+    from scipy.io import savemat
+
+    samples = noise(300)
+    members = np.empty(3, [("data", object), ("fs", object)] if structs else object)
+    for place, column in enumerate(samples.T):
+        members[place] = (column, 200.0) if structs else column
+    savemat(tmp_path / "a.mat", {"channels": members} | ({} if structs else {"fs": 200, "Ts": 1.5}))
+    result = read(tmp_path / "a.mat")
+    assert result.rate_hz == 200
+    np.testing.assert_array_equal(result.samples, samples.astype(np.float32))

@@ -10,6 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from edge.errors import InputError
+from edge.sources.files import open_recording
 from edge.sources.table import read_table
 from tests.support.recordings import noise, read, write_csv
 
@@ -55,6 +56,7 @@ RESAVED = {
     ),
     "a repeated header": each_line(lambda number, line: line + "\ntime,a,b,c" * (number == 200)),
     "bare separators below": CLEAN + ",,,\n,,,\n",
+    "the seconds of a MATLAB timetable": each_line(lambda n, line: line.replace(",", " sec,", min(n, 1))),
     "a typographic minus": CLEAN.replace("-", "−"),
     "a column of remarks": each_line(lambda number, line: line + (",ok 1" if number else ",status")),
     "the row numbers of pandas": each_line(lambda number, line: f"{number - 1 if number else ''},{line}"),
@@ -110,6 +112,15 @@ MOMENTS = [START + timedelta(milliseconds=5 * row) for row in range(400)]
         ("time", lambda moment: f'"{moment:%B %d, %Y %H:%M:%S,%f}"'),
         ("time", lambda moment: f"{moment:%Y%m%dT%H%M%S.%f}"),
         ("time", lambda moment: f"{moment:%Y%m%d%H%M%S.%f}"),
+        ("time", lambda moment: f"{moment:%d.%m.%Y %H.%M.%S.%f}"),
+        ("time", lambda moment: f"{moment:%d. %m. %Y %H:%M:%S.%f}"),
+        ("time", lambda moment: f"{moment:%Y. %m. %d. %H:%M:%S.%f}"),
+        ("time", lambda moment: f"{moment:%Y}年{moment:%m}月{moment:%d}日 {moment:%H:%M:%S.%f}"),
+        ("time", lambda moment: f"{moment:%d/%m/%Y %I:%M:%S.%f} p. m."),
+        ("time", lambda moment: f"{moment:%a %b %d %H:%M:%S.%f %Y}"),
+        ("time", lambda moment: f"{moment:%Y-%jT%H:%M:%S.%f}"),
+        ("time", lambda moment: f"{moment:%Y_%m_%d_%H_%M_%S_%f}"),
+        ("time", lambda moment: f"{moment:%Y-%m-%d %H:%M:%S.%f} WET"),
         ("date,time", lambda moment: f"{moment:%d/%m/%Y,%H:%M:%S.%f}"),
         ("timestamp", lambda moment: f"{moment.timestamp():.3f}"),
         ("timestamp", lambda moment: round(moment.timestamp() * 1e3)),
@@ -193,11 +204,66 @@ def test_stated_units_become_metres_per_second_squared(tmp_path, header, scales)
 
 
 @pytest.mark.parametrize(
-    "line", ["# Sampling rate: 250 Hz", "fs=0.25 kHz", "Sample Rate (Hz),250", "dt = 4 ms"]
+    "line",
+    [
+        "# Sampling rate: 250 Hz",
+        "fs=0.25 kHz",
+        "Sample Rate (Hz),250",
+        "dt = 4 ms",
+        "Sampling frequency (Hz):,250",
+    ],
 )
 def test_a_rate_above_the_table_is_used(tmp_path, line):
     path = write_csv(tmp_path / "a.csv", f"Baud rate: 9600\n{line}\na,b,c", None, SAMPLES)
     assert read(path).rate_hz == 250
+
+
+def test_a_phones_other_sensors_and_its_magnitude_are_no_channels(tmp_path):
+    header = "x,y,z,Absolute acceleration (m/s^2),GyroX,B (µT),T (°C)"
+    assert read(write_csv(tmp_path / "a.csv", header, None, noise(400, 7)), rate_hz=10).channels == tuple(
+        "xyz"
+    )
+
+
+def test_the_seventh_of_lettered_channels_is_not_in_g(tmp_path):
+    result = read(write_csv(tmp_path / "a.csv", "Sensor F,Sensor G,Sensor H", None, SAMPLES), rate_hz=10)
+    np.testing.assert_array_equal(result.samples, SAMPLES.astype(np.float32))
+
+
+def test_a_loggers_filler_is_missing_unless_the_channel_can_reach_it(tmp_path):
+    samples = SAMPLES * [1, 1, 1e5]
+    samples[100, [0, 2]] = -9999
+    result = read(write_csv(tmp_path / "a.csv", "a,b,c", None, samples), rate_hz=10)
+    assert np.argwhere(np.isnan(result.samples)).tolist() == [[100, 0]]
+
+
+def test_a_log_that_starts_in_mid_row_gives_the_whole_rows(tmp_path):
+    result = read(saved(tmp_path, "81,0.3\n" + BODY))
+    np.testing.assert_array_equal(result.samples, SAMPLES.astype(np.float32))
+
+
+def test_day_numbers_of_matlab_are_dates(tmp_path):
+    stamps = (f"{moment.timestamp() / 86_400 + 719_529:.10f}" for moment in MOMENTS)
+    result = read(write_csv(tmp_path / "a.csv", "t,a,b,c", stamps, SAMPLES))
+    assert (result.rate_hz, result.start_ms) == (pytest.approx(200, rel=1e-5), START.timestamp() * 1000)
+
+
+@pytest.mark.parametrize("form", ["%m/%d/%Y %H:%M:%S.%f", "%d/%m/%Y,%H:%M:%S.%f"])
+def test_one_file_of_a_folder_settles_the_day_and_the_month_for_all(tmp_path, form):
+    for day in 11, 12, 13:
+        stamps = (f"{moment.replace(day=day):{form}}" for moment in MOMENTS)
+        write_csv(tmp_path / f"{day}.csv", "date," * form.count(",") + "time,a,b,c", stamps, SAMPLES)
+    warnings = []
+    items = list(open_recording([tmp_path], warn=warnings.append))
+    assert (items[0].clock.time_ms(0), warnings) == (START.replace(day=11).timestamp() * 1000, [])
+    assert items[-1].index == 2 * 86_400 * 200
+
+
+@pytest.mark.parametrize("form", ["%m/%d/%Y", "%d/%m/%Y"])
+def test_the_turn_of_the_year_settles_a_monthly_table(tmp_path, form):
+    months = [datetime(2025 + month // 12, month % 12 + 1, 1, tzinfo=UTC) for month in range(15)]
+    table = read_table(saved(tmp_path, "date,f1\n" + "".join(f"{month:{form}},1.5\n" for month in months)))
+    assert table.times_ms.tolist() == [month.timestamp() * 1000 for month in months]
 
 
 def test_channels_that_only_sound_like_times_stay_and_a_thermometer_goes(tmp_path):

@@ -170,12 +170,33 @@ def test_a_counter_shows_lost_rows_and_may_wrap(tmp_path):
     assert (result.channels, result.gaps, result.start_ms) == (("a", "b", "c"), [(2000, 2)], 0)
 
 
-@pytest.mark.parametrize("header", ["time,a,b,c", ""])
-def test_times_in_no_stated_unit_are_not_guessed_at(tmp_path, header):
-    path = write_csv(tmp_path / "a.csv", header, 5 * np.arange(500), noise(500))
-    with pytest.raises(InputError, match=r"Milliseconds would make 200 Hz.*--rate"):
+@pytest.mark.parametrize(("header", "step"), [("time,a,b,c", 5), ("", 5), ("t,a,b,c", 5000)])
+def test_times_with_only_one_likely_unit_are_read_in_it_and_the_user_is_told(tmp_path, header, step):
+    path = write_csv(tmp_path / "a.csv", header, step * np.arange(500), noise(500))
+    result = read(path)
+    assert (result.rate_hz, result.samples.shape) == (200, (500, 3))
+    assert "makes 200 Hz" in result.warnings[0]
+    assert read(path, rate_hz=200).warnings == []
+
+
+@pytest.mark.parametrize(("step", "rate_hz"), [(1, 1000), (1, 50), (200, 5), (200, 5000)])
+def test_times_with_several_likely_units_are_not_guessed_at(tmp_path, step, rate_hz):
+    path = write_csv(tmp_path / "a.csv", "time,a,b,c", step * np.arange(500), noise(500))
+    with pytest.raises(InputError, match="--rate"):
         read(path)
-    assert read(path, rate_hz=200).samples.shape == (500, 3)
+    assert read(path, rate_hz=rate_hz).rate_hz == rate_hz
+
+
+@pytest.mark.parametrize("rate_hz", [980, 990, 998])
+def test_a_slow_clock_in_whole_milliseconds_is_told_from_rows_missing_at_even_intervals(tmp_path, rate_hz):
+    stamps_ms = np.arange(12_000) * 1000 // rate_hz
+    for taken_s, true_hz in (np.arange(12_000) / rate_hz, rate_hz), (stamps_ms / 1000, 1000):
+        path = write_csv(tmp_path / "a.csv", "time_ms,a", stamps_ms, np.sin(45 * taken_s)[:, None])
+        result = read(path)
+        assert (result.rate_hz, bool(result.gaps)) == (pytest.approx(true_hz, rel=2e-5), true_hz == 1000)
+        # Noise does not show which it is, and the user's word does.
+        result = read(write_csv(path, "time_ms,a", stamps_ms, noise(12_000, 1)), rate_hz=true_hz)
+        assert (result.rate_hz, result.warnings) == (pytest.approx(true_hz, rel=2e-5), [])
 
 
 def test_a_rate_that_contradicts_the_times_is_not_passed_over(tmp_path):

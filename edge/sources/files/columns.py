@@ -16,6 +16,10 @@ EARLIEST_DATE_S = 3e8
 """1979. A smaller time counts from the start of a recording, not from 1970."""
 LATEST_DATE_S = 4.2e9
 SPREADSHEET_EPOCH_S = -2_209_161_600.0  # 1899-12-30
+_DAY_NUMBERS = ((0, 1, 0.0), (20_000, 80_000, SPREADSHEET_EPOCH_S), (720_000, 770_000, -719_529 * 86_400.0))
+"""The range and the epoch of a spreadsheet's times of day, of its dates, and of MATLAB's `datenum`."""
+_USUAL_HZ = (19.0, 2100.0)
+"""Narrow enough for only one of s, ms, µs and ns to give such a rate."""
 
 _TIME = re.compile(r"time|stamp|epoch|elapsed|zeit|tiempo|^temps$|^tempo$|^date|^x_value|时间|время", re.I)
 _COUNTER = re.compile(
@@ -26,6 +30,7 @@ _COUNTER = re.compile(
 _CALENDAR = re.compile(r"(year|month|day|hour|minute|second)s?", re.I)
 _HOUSEKEEPING = re.compile(
     r"(?<![a-z])(temp(erat[a-z]*)?|humid[a-z]*|batt(ery)?|(lat|long)itude)(?![a-z])"
+    r"|gyro|magnet|^(absolute acc|tgf$)|[(\[](°[cf]|deg ?c|(°|deg|rad)/s|dps|[uµμ]t|hpa|%rh)[)\]]"
     r"|^((sensor|device|node)[ _]?id|dt|delta[ _]?t|status|flags?)$",
     re.I,
 )
@@ -42,6 +47,8 @@ class TimeColumn:
     counts_rows: bool = False
     pieces: tuple[tuple[int, float], ...] = ()
     """For a time in several columns: each one, and the seconds in its unit."""
+    assumed: bool = False
+    """Nothing but the size of its steps speaks for this unit, and the user should be told."""
 
     def stamps(self, values: np.ndarray) -> np.ndarray:
         """The times in rows of all the file's columns, in this column's unit."""
@@ -94,7 +101,7 @@ def _keeps_rising(values: np.ndarray) -> bool:
 def find_columns(part: Part, rate_hz: float | None) -> Columns:
     """Sort the columns by their names and first rows. `rate_hz` settles what a bare time column counts."""
     places, times, counters = [], {}, []
-    units = [unit or split_unit(name)[1] for name, unit in zip(part.names, part.units, strict=True)]
+    units = [unit or _unit_in(name, part.names) for name, unit in zip(part.names, part.units, strict=True)]
     spread = _spread_time(part, units)
     taken = dict(spread.pieces) if spread else {}
     for column, (name, unit) in enumerate(zip(part.names, units, strict=True)):
@@ -125,6 +132,12 @@ def find_columns(part: Part, rate_hz: float | None) -> Columns:
         time = TimeColumn(counters[0], 1 / rate_hz, counts_rows=True)
     names = distinct([part.names[place] or str(position) for position, place in enumerate(places)])
     return Columns(places, names, [acceleration_in(units[place]) or 1.0 for place in places], time)
+
+
+def _unit_in(name: str, names: Sequence[str]) -> str:
+    unit = split_unit(name)[1]
+    lettered = unit in ("g", "G") and name[:-1] + chr(ord(unit) - 1) in names  # Sensor F, then Sensor G
+    return "" if lettered else unit
 
 
 def _spread_time(part: Part, units: list[str]) -> TimeColumn | None:
@@ -165,7 +178,7 @@ def _best_time(
     # A column that only looks like a time, such as a steady drift, gives way to one that is named so.
     named = [column for column in times if units[column] == DATE or is_time_name(part.names[column])]
     found = [_time_unit(column, units[column], times[column], rate_hz) for column in named or times]
-    known = [time for time in found if time]
+    known = [time for time in found if time and not time.assumed] or [time for time in found if time]
     if not known:
         column = (named or list(times))[0]
         step = _typical_step(times[column])
@@ -188,8 +201,9 @@ def _best_time(
 
 def _time_unit(column: int, unit: str, values: np.ndarray, rate_hz: float | None) -> TimeColumn | None:
     step, middle = _typical_step(values), float(np.median(values))
-    if 20_000 < middle < 80_000 and step * MAX_RATE_HZ < 1 and step > 0:
-        return TimeColumn(column, 86_400.0, SPREADSHEET_EPOCH_S)  # too fine for seconds: a spreadsheet's days
+    for least, most, epoch_s in _DAY_NUMBERS:
+        if least < middle < most and 0 < step * MAX_RATE_HZ < 1 and (epoch_s or not seconds_in(unit)):
+            return TimeColumn(column, 86_400.0, epoch_s, assumed=not epoch_s)  # too fine for seconds
     if seconds := seconds_in(unit):
         return TimeColumn(column, seconds)
     if (seconds := epoch_unit(middle)) and step * seconds < 0.5:
@@ -197,8 +211,15 @@ def _time_unit(column: int, unit: str, values: np.ndarray, rate_hz: float | None
     for seconds in (1.0, 1e-3, 1e-6, 1e-9):
         if rate_hz and 0.5 < step * seconds * rate_hz < 2:
             return TimeColumn(column, seconds)
-    # As seconds, a longer step would be too slow for any accelerometer, so it is some other unit.
-    return TimeColumn(column, 1.0) if step < 0.5 else None
+    if rate_hz and step == 1:
+        return TimeColumn(column, 1 / rate_hz, counts_rows=True)
+    if step < 0.5:
+        return TimeColumn(column, 1.0, assumed=step > 0.11)
+    # As seconds, a longer step is too slow for any accelerometer. Steps of 1 may just count the rows.
+    for seconds in (1e-3, 1e-6, 1e-9) if step != 1 and not rate_hz else ():
+        if _USUAL_HZ[0] < 1 / (step * seconds) < _USUAL_HZ[1]:
+            return TimeColumn(column, seconds, assumed=True)
+    return None
 
 
 def choose(source: str, names: list[str], wanted: Sequence[str]) -> list[int]:

@@ -1,6 +1,7 @@
 """CSV, other delimited text, and LabVIEW's `.lvm`."""
 
 import re
+from collections.abc import Callable, Sequence
 from decimal import Decimal
 from pathlib import Path
 
@@ -12,7 +13,9 @@ from edge.sources.files.text.dates import DateReader
 from edge.sources.files.text.rows import TextFile
 
 _NUMBER = r"(\d+(?:[.,]\d+)?(?:e[-+]?\d+)?)"
-_GIVEN_AS = r"""\s*(?:[(\[](\w+)[)\]])?[\s"]*[-:=,;\t]?[\s"]*""" + _NUMBER + r"(?![.,:/]?\d) *([a-zµ/]*)"
+_GIVEN_AS = (
+    r"""\s*(?:[(\[](\w+)[)\]])?[\s"]*[-:=]?[\s"]*[,;]?[\s"]*""" + _NUMBER + r"(?![.,:/]?\d) *([a-zµ/]*)"
+)
 _RATE = re.compile(
     r"(?<![a-z])(?:sampl(?:e|ing)[ _]?(?:rate|freq(?:uency)?)|fs|rate)(?:_hz)?" + _GIVEN_AS, re.I
 )
@@ -20,8 +23,13 @@ _STEP = re.compile(r"(?<![a-z])(?:sampl(?:e|ing)[ _]?(?:interval|period)|time[ _
 _HERTZ = {"": 1.0, "hz": 1.0, "sps": 1.0, "s/s": 1.0, "samples/s": 1.0, "khz": 1e3, "ks/s": 1e3}
 
 
-def read(path: Path, warn: Warn) -> Part:
-    text = TextFile(path, warn)
+def first_dates(paths: Sequence[Path]) -> np.ndarray:
+    """Where each file starts, as it spells it."""
+    return np.array([date for path in paths for date in TextFile(path, lambda _: None).first_dates])
+
+
+def read(path: Path, warn: Warn, dates_around: Callable[[], np.ndarray] | None) -> Part:
+    text = TextFile(path, warn, dates_around)
     if text.date_doubt:
         warn(f"{text.date_doubt} It is read with the day first. Frequencies do not depend on it.")
     units, start_s = text.units, None

@@ -4,9 +4,10 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from importlib import import_module
 from pathlib import Path
+from types import ModuleType
 
 from edge.errors import InputError, ModewatchError
 from edge.sources.files.part import Chunk, Part, Warn
@@ -56,7 +57,17 @@ def find_files(paths: Sequence[Path], warn: Warn) -> list[Callable[[], Part]]:
     files = list({path.resolve(): path for path in files}.values())
     if all(_reader(path) == "mseed" for path in files):
         return [partial(_open, "mseed", files, str(files[0]), warn)]  # its channels often have a file each
-    return [partial(_open, _reader(path) or "delimited", [path], str(path), warn) for path in files]
+    readers = {path: _reader(path) or "delimited" for path in files}
+    texts = [path for path, reader in readers.items() if reader == "delimited"]
+    dates = cache(lambda: _module("delimited").first_dates(texts)) if len(texts) > 1 else None
+    return [
+        partial(_open, reader, [path], str(path), warn, *([dates] if reader == "delimited" else []))
+        for path, reader in readers.items()
+    ]
+
+
+def _module(reader: str) -> ModuleType:
+    return import_module(f"edge.sources.files.{reader}")
 
 
 def _in_folder(folder: Path, warn: Warn) -> list[Path]:
@@ -70,12 +81,11 @@ def _in_folder(folder: Path, warn: Warn) -> list[Path]:
     return sorted(files, key=_natural)
 
 
-def _open(reader: str, paths: list[Path], source: str, warn: Warn) -> Part:
+def _open(reader: str, paths: list[Path], source: str, warn: Warn, *context: object) -> Part:
     if reader != "delimited" and paths[0].suffix.lower() == ".gz":
         raise InputError(f"{source}: only text is read through gzip. Unpack it first.")
     with reading(source):
-        module = import_module(f"edge.sources.files.{reader}")
-        part = module.read(paths if reader == "mseed" else paths[0], warn)
+        part = _module(reader).read(paths if reader == "mseed" else paths[0], warn, *context)
 
     def chunks() -> Iterator[Chunk]:
         with reading(source):

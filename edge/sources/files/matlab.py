@@ -34,5 +34,10 @@ def _flatten(prefix: str, struct: dict[str, Any]) -> Iterator[tuple[str, np.ndar
     for name, value in struct.items():
         if isinstance(value, dict):
             yield from _flatten(f"{prefix}{name}.", value)
+        elif isinstance(value, list) or (isinstance(value, np.ndarray) and value.dtype == object):
+            # A cell array, or an array of structs: each member's arrays get its number.
+            for number, member in enumerate(value if isinstance(value, list) else value.ravel(), 1):
+                for inner, array in _flatten(prefix, {name: member}):
+                    yield (f"{inner}{number}" if array.size > 1 else f"{number}.{inner}"), array
         elif isinstance(value, np.ndarray | int | float):
             yield prefix + name, np.asarray(value)

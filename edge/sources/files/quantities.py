@@ -54,7 +54,7 @@ def is_unit(text: str) -> bool:
 
 def split_unit(header: str) -> tuple[str, str]:
     """The name and the unit in a header such as `Time (ms)`, `time_ms` or `deck [g]`."""
-    header = unicodedata.normalize("NFKC", header)
+    header = unicodedata.normalize("NFKC", header).removesuffix("()")  # an Arduino's millis()
     if found := _BRACKETED.search(header):
         return header[: found.start()], found[1].removeprefix("in ")
     if found := re.match(r"(?i)(time(?:stamp)?)[_ ]?([mun]s)(?![a-z])", header):

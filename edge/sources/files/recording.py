@@ -18,6 +18,7 @@ from edge.sources.files.timeline import Timeline
 from edge.sources.files.timing import RATE_TOLERANCE, Regulariser, Run
 
 MAX_VALUES_IN_MEMORY = 250_000_000
+_FILLERS = np.array([-999, -999.9, -999.99, -6999, -7999, -9999, -9999.9, -9999.99, -99999], np.float32)
 
 
 def open_recording(
@@ -133,7 +134,7 @@ class Recording:
             for count, (values, share, start_s) in enumerate(part.chunks()):
                 self.progress = (number + share) / len(self._files)
                 with np.errstate(over="ignore", invalid="ignore"):
-                    samples = np.ascontiguousarray(values[:, columns_wanted], np.float32)
+                    samples = _without_fillers(np.ascontiguousarray(values[:, columns_wanted], np.float32))
                     if (scales != 1).any():
                         samples = samples * scales
                 if count == 0 and _starts_with_dummy(samples):
@@ -152,6 +153,11 @@ class Recording:
         for run in Regulariser(part.source, time, self._given_hz or part.rate_hz, self._warn).runs(rows):
             if shift_s is None:
                 self._check_rate(part, run.rate_hz, "times")
+                if time.assumed and not self._given_hz:
+                    self._warn(
+                        f"{part.source} does not say in what unit its times are. The only likely one makes "
+                        f"{run.rate_hz:.6g} Hz. If that is not its rate, give --rate."
+                    )
                 shift_s = _start_s(part, columns) - _first_time_s(part, columns)
             yield run._replace(start_s=(run.start_s or 0.0) + shift_s)
 
@@ -202,6 +208,17 @@ def _ahead(runs: Iterator[Run]) -> Iterator[Run]:
         while (run := coming.result()) is not None:
             coming = reader.submit(next, runs, None)
             yield run
+
+
+def _without_fillers(samples: Samples) -> Samples:
+    """NaN for the -9999 that a logger writes for no value, in channels that come nowhere near it."""
+    if np.fmin.reduce(samples, axis=None, initial=0) > _FILLERS.max():
+        return samples
+    filler = np.isin(samples, _FILLERS)
+    if not filler.any():
+        return samples
+    lowest = np.fmin.reduce(np.where(filler, 0, samples))
+    return np.where(filler & (samples < 4 * lowest), np.float32(np.nan), samples)
 
 
 def _starts_with_dummy(samples: Samples) -> bool:

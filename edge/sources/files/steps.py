@@ -10,34 +10,46 @@ import numpy as np
 
 
 class Steps(NamedTuple):
-    step_s: float
     breaks: np.ndarray
     """The rows that come after a hole."""
     blur: int
     """Over how many rows the stamps must be averaged to be trusted. 1 when each is good."""
 
 
-def read_steps(times: np.ndarray) -> Steps:
-    """`times` is (rows,), in seconds, and ends later than it starts."""
+def read_steps(times: np.ndarray, samples: np.ndarray, expected_hz: float) -> Steps:
+    """`times` is (rows,), in seconds, and ends later than it starts. `expected_hz` is 0 if none is known."""
     steps = np.diff(times)
     usual = float(np.median(steps))
     if usual > 0 and (near := np.abs(steps / usual - 1) < 0.5).any():
         usual = float(steps[near].mean())
         multiples = steps / usual
         astray = (np.abs(multiples - np.rint(multiples)) > 0.2) & (multiples < 8) | (multiples < 0.5)
-        if np.count_nonzero(astray) <= 0.02 * len(steps) + 1 and not _is_rounding(multiples, usual):
-            return Steps(usual, _sharp_holes(times, steps, usual), 1)
-    return _blurred_steps(times, steps)
+        if np.count_nonzero(astray) <= 0.02 * len(steps) + 1:
+            doubles = np.flatnonzero(np.rint(multiples) == 2)
+            if _is_rounding(doubles, usual, samples, expected_hz):
+                return _blurred_steps(times, steps, float(np.median(np.diff(doubles))))
+            return Steps(_sharp_holes(times, steps, usual), 1)
+    return _blurred_steps(times, steps, 1)
 
 
-def _is_rounding(multiples: np.ndarray, usual_s: float) -> bool:
-    """800 Hz stamped in whole milliseconds steps 1, 1, 1, 2: too often and too evenly for lost rows."""
-    doubles = np.flatnonzero(np.rint(multiples) == 2)
+def _is_rounding(doubles: np.ndarray, usual_s: float, samples: np.ndarray, expected_hz: float) -> bool:
+    """800 Hz stamped in whole milliseconds steps 1, 1, 1, 2, and so does 1000 Hz without every fifth row."""
     digits = np.log10(usual_s)
-    if len(doubles) < max(4, 0.015 * len(multiples)) or abs(digits - round(digits)) > 1e-3:
+    if len(doubles) < 4 or abs(digits - round(digits)) > 1e-3:
         return False
     spacing = np.diff(doubles)
-    return bool(np.mean(np.abs(spacing - np.median(spacing)) <= 1) > 0.9)
+    if np.mean(np.abs(spacing - np.median(spacing)) <= 1) <= 0.9:
+        return False
+    share = len(doubles) / (len(samples) + len(doubles))
+    if abs(expected_hz * usual_s - (1 - share)) < share / 2:
+        return True
+    # A smooth signal moves further across a row that is missing.
+    strides = (np.diff(samples, axis=0), samples[2:] - samples[:-2], samples[doubles + 1] - samples[doubles])
+    with np.errstate(over="ignore", invalid="ignore"):
+        one, two, across = (np.nansum(np.square(stride), dtype=float) / len(stride) for stride in strides)
+    if one and (two / one - 1) * np.sqrt(len(doubles)) > 8:
+        return bool(across < np.sqrt(one * two))
+    return not expected_hz and share >= 0.015
 
 
 def _least_ahead(values: np.ndarray, width: int) -> np.ndarray:
@@ -78,7 +90,8 @@ def _sharp_holes(times: np.ndarray, steps: np.ndarray, step_s: float) -> np.ndar
     return places[_least_ahead(behind, 32)[places + 1] - before > 0.5] + 1
 
 
-def _blurred_steps(times: np.ndarray, steps: np.ndarray) -> Steps:
+def _blurred_steps(times: np.ndarray, steps: np.ndarray, cycle: float) -> Steps:
+    """`cycle` is the number of rows after which the stamps' rounding is known to repeat."""
     rises = steps[steps > 0]
     # Steps that carry nearly all the time are those from burst to burst, or from tick to tick.
     ordinary = steps <= 4 * np.quantile(rises, 0.99, method="lower")
@@ -86,7 +99,7 @@ def _blurred_steps(times: np.ndarray, steps: np.ndarray) -> Steps:
     if step_s <= 0:
         step_s = float(times[-1] - times[0]) / len(steps)
     burst = len(steps) / max(1, int(np.count_nonzero(steps > step_s / 2)))
-    blur = 1 << int(np.ceil(np.log2(max(32, 3 * burst))))
+    blur = 1 << int(np.ceil(np.log2(max(32, 3 * burst, 1.5 * cycle))))
     places = np.zeros(0, np.intp)
     for _ in range(2):  # the holes that are found sharpen the step, which finds the smaller ones
         behind = times / step_s - np.arange(len(times))
@@ -106,7 +119,7 @@ def _blurred_steps(times: np.ndarray, steps: np.ndarray) -> Steps:
         places = places[plain | (inside & (score[places] >= rival[places]))]
         places = _not_made_up(behind, places)
         step_s = fit_line(times, places + 1)[0] or step_s
-    return Steps(step_s, places + 1, blur)
+    return Steps(places + 1, blur)
 
 
 def fit_line(times: np.ndarray, breaks: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:

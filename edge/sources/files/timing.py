@@ -70,7 +70,7 @@ class Regulariser:
     """Follows one file's time column. Its rate is that of the first stretch."""
 
     def __init__(self, source: str, column: TimeColumn, stated_hz: float | None, warn: Warn) -> None:
-        """`stated_hz` serves only where the stamps are too few or too coarse to give a rate."""
+        """`stated_hz` serves only where the stamps are too few or too coarse to settle the rate."""
         self._stated_hz = stated_hz or 0.0
         self._source, self._column, self._warn = source, column, warn
         self._rate_hz = 1 / column.seconds if column.counts_rows else 0.0
@@ -160,7 +160,7 @@ class Regulariser:
             return
         step_s = 0.0
         if times[-1] > times[0]:
-            _, breaks, blur = read_steps(times)
+            breaks, blur = read_steps(times, samples, self._rate_hz or self._stated_hz)
             step_s, starts, lateness = fit_line(times, breaks)
         if step_s == 0 or (self._rate_hz and len(times) < 3):
             self._rate_hz = self._rate_hz or self._stated_hz

@@ -26,7 +26,7 @@ def from_variables(source: str, variables: Mapping[str, Any], warn: Warn) -> Par
             arrays.append(((name, array), name, max(array.shape), array.size))
         elif (value := float(np.asarray(array).item())) > 0:
             key = re.sub(r"^.*[./]|_(hz|s)$", "", name.lower())
-            if _RATE.fullmatch(key) or _STEP.fullmatch(key):
+            if _RATE.fullmatch(key) or (_STEP.fullmatch(key) and value <= 1):  # a long `Ts` is a duration
                 rates.add(float(f"{value if _RATE.fullmatch(key) else 1 / value:.7g}"))
     if not arrays:
         raise InputError(f"{source} holds no array of real numbers. Save the samples as (samples, channels).")

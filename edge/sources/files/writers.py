@@ -12,6 +12,7 @@ from edge.samples import Block, Clock
 from edge.sources.files import uff
 from edge.sources.files.quantities import acceleration_in, split_unit
 from edge.sources.files.recording import Recording
+from edge.whole_file import whole_file
 
 _MSEED_BANDS = (
     (5000, "J"),
@@ -37,17 +38,11 @@ def write_recording(recording: Recording, path: Path) -> None:
     writers = {".csv": _write_csv, ".uff": _write_uff, ".unv": _write_uff, ".mseed": _write_mseed}
     if path.suffix.lower() not in writers:
         raise InputError(f"{path}: cannot tell the format. End the name in one of {', '.join(writers)}.")
-    if not path.parent.is_dir():
-        raise InputError(f"{path.parent} is not a folder. Make it, or choose another place.")
-    partial = path.with_name(f".{path.name}.partial")
     try:
-        partial.write_bytes(b"")
-        writers[path.suffix.lower()](recording, partial)
-        partial.replace(path)
+        with whole_file(path) as partial:
+            writers[path.suffix.lower()](recording, partial)
     except ModuleNotFoundError as error:
         raise ModewatchError(f"{path} needs {error.name}: pip install 'modewatch[formats]'.") from None
-    finally:
-        partial.unlink(missing_ok=True)
 
 
 def _blocks(recording: Recording) -> Iterator[Block]:

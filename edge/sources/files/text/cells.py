@@ -1,6 +1,5 @@
 """What one cell of text holds."""
 
-import math
 import re
 import unicodedata
 from collections.abc import Iterable
@@ -31,7 +30,7 @@ _PACKED_DATE = re.compile(r"(19|20)\d\d[01]\d[0-3]\d[0-2]\d[0-5]\d[0-5]\d(\.\d+)
 _NUMBER = re.compile(
     r"(?P<sign>[-+(]?)(?P<digits>\d{1,3}(?:[ ',.]\d{3})+(?:[.,]\d*)?|\d+(?:[.,]\d*)?|[.,]\d+)"
     r"(?:[ed](?P<exponent>[-+]?\d+))?(?P<end>[-)]?)"
-    r"(?: ?(?P<unit>[mµμun]?s|m?g|hz|[cm]?m/s\^?2|°?c|m?v|%))?",
+    r"(?: ?(?P<unit>[mµμun]?s(?:ec)?|m?g|hz|[cm]?m/s\^?2|°?c|m?v|%))?",
     re.I | re.A,
 )
 _GROUPED = {mark: re.compile(rf"[1-9]\d{{0,2}}(?:\{mark}\d{{3}})+") for mark in ".,"}
@@ -65,21 +64,21 @@ def unit_in(cell: str) -> str:
     return (found and found["unit"]) or ""
 
 
-def number_in(cell: str, decimal: str) -> float | None:
-    """NaN for a cell that says it has no value, and None for one that is no number."""
+def respell(cell: str, decimal: str) -> str | None:
+    """The cell as the scanner takes it: no unit, no thousands marks, a point. None if it is no number."""
     found = _match(cell)
     if not found:
-        return math.nan if cell.lower() in MISSING else None
+        return "nan" if cell.lower() in MISSING else None
     digits = found["digits"].replace(" ", "").replace("'", "")
     other = "," if decimal == "." else "."
     whole, mark, fraction = digits.partition(decimal)
     if other in whole:
         whole = whole.replace(other, "" if _GROUPED[other].fullmatch(whole) else ".")
-    try:
-        value = float(f"{whole}{'.' * len(mark)}{fraction}e{found['exponent'] or 0}")
-    except ValueError:
+    digits = f"{whole}{'.' * len(mark)}{fraction}"
+    if "," in digits or digits.count(".") > 1:
         return None
-    return -value if found["sign"] in ("-", "(") or found["end"] == "-" else value
+    negative = found["sign"] in ("-", "(") or found["end"] == "-"
+    return f"{'-' * negative}{digits}e{found['exponent'] or 0}"
 
 
 def decimal_mark(cells: Iterable[str]) -> tuple[str | None, bool]:

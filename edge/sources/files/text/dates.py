@@ -6,17 +6,24 @@ import numpy as np
 
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _MONTH = rf"(?:{'|'.join(_MONTHS)})[a-z]*"
+_SIGN = r"[^\0-\x7f]{1,3}"  # such as 年, as a character or as its bytes
+_PARTING = rf"(?:[-/_]|(?:\.|{_SIGN}) ?)"
+_ZONE = r"Z|UTC|GMT|[CEMPW][DS]T|[CEW]ES?T|[BIJK]ST"
 DATE_PATTERN = re.compile(
     r"\s*(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
-    r"(?:(?P<days>\d+) days?,?|(?P<year>\d{4})[-/.](?P<month>\d\d?)[-/.](?P<day>\d\d?)"
+    r"(?:(?P<days>\d+) days?,?|(?P<year_of_day>\d{4})-(?P<day_of_year>\d{3})"
+    rf"|(?P<year>\d{{4}}){_PARTING}(?P<month>\d\d?){_PARTING}(?P<day>\d\d?)(?:\.|{_SIGN})?"
     r"|(?P<year_packed>\d{4})(?P<month_packed>\d\d)(?P<day_packed>\d\d)(?=[T_ ]\d|\d{6})"
-    rf"|(?:(?P<first>\d\d?)(?P<mark>[-/.])(?P<second>\d\d?)(?P=mark)"
+    rf"|(?:(?P<first>\d\d?)(?P<mark>[-/]|\. ?)(?P<second>\d\d?)(?P=mark)"
     rf"|(?P<day_before>\d\d?)\.?[- /]?(?P<name_after>{_MONTH})\.?[- /]?"
-    rf"|(?P<name_before>{_MONTH})\.? (?P<day_after>\d\d?),? )(?P<year_last>\d{{4}}|\d\d))?"
+    rf"|(?P<name_before>{_MONTH})\.? +(?P<day_after>\d\d?),? )(?P<year_last>\d{{4}}|\d\d)"
+    rf"|(?P<name_first>{_MONTH}) +(?P<day_first>\d\d?)(?= .* \d{{4}}\s*$))?"
     r"(?:(?:^|(?<=\s)|(?<=\d{8})|[T_ -]|, )\s*(?:(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<seconds>\d\d))?"
-    r"|(?:(?<=\d[T_ ])|(?<=\d{8}))(?P<hour_packed>\d\d)-?(?P<minute_packed>\d\d)-?(?P<seconds_packed>\d\d))"
-    r"(?:[.,:](?P<fraction>\d+))?\s*(?P<half>[ap]m)?"
-    r"\s*(?:Z|UTC|GMT)?(?:(?P<sign>[-+])(?P<zone_hour>\d\d):?(?P<zone_minute>\d\d)?)?)?\s*",
+    r"|(?:(?<=\d[T_ ])|(?<=\d{8}))(?P<hour_packed>\d\d|\d(?=\.))"
+    r"[-._]?(?P<minute_packed>\d\d)[-._]?(?P<seconds_packed>\d\d))"
+    r"(?:[.,:_](?P<fraction>\d+))?\s*(?:(?P<half>[ap])\.? ?m\.?)?"
+    rf"\s*(?:{_ZONE})?(?:(?P<sign>[-+])(?P<zone_hour>\d\d):?(?P<zone_minute>\d\d)?)?)?"
+    r"(?(name_first) (?P<year_after_time>\d{4}))\s*",
     re.I | re.A,
 )
 _DAY_S = 86_400
@@ -38,9 +45,13 @@ class DateReader:
         if failures[0] != failures[1] or len(differ) == 0:
             return
         # Rows run on through midnight under one reading, and skip a month under the other.
-        leaps = [np.nanmax(np.abs(np.diff(times)), initial=0) for times in (by_day, by_month)]
-        within_days = (np.diff(by_day) % _DAY_S > 0).any()
-        if within_days and max(leaps) - min(leaps) > 20 * _DAY_S:
+        # Whole days or months go by evenly under both, until one reading leaps at the turn of the year.
+        steps = [np.abs(np.diff(times[~np.isnan(times)])) for times in (by_day, by_month)]
+        leaps = [step.max(initial=0) for step in steps]
+        within_days = (steps[0] % _DAY_S > 0).any()
+        if max(leaps) - min(leaps) > (20 if within_days else 200) * _DAY_S and (
+            within_days or min(leaps) < 32 * _DAY_S
+        ):
             self.day_first = bool(leaps[0] < leaps[1])
         else:
             self.doubtful = stamps[differ[0]].decode()
@@ -75,18 +86,22 @@ class DateReader:
         if found["fraction"] and found["hour"] and not found["seconds"]:  # a spreadsheet's mm:ss.0
             hour, minute, second = second, hour, minute
         if found["half"]:
-            hour = hour % 12 + 12 * (found["half"].lower() == "pm")
+            hour = hour % 12 + 12 * (found["half"].lower() == "p")
         zone_s = (field("zone_hour") * 3600 + field("zone_minute") * 60) * (-1 if found["sign"] == "-" else 1)
         whole = field("days") * _DAY_S + hour * 3600 + minute * 60 + second - zone_s
         valid = (minute < 60) & (second < 61)
-        if year_text := found["year"] or found["year_packed"] or found["year_last"]:
-            year = field("year", "year_packed", "year_last")
+        years = ("year", "year_packed", "year_last", "year_after_time", "year_of_day")
+        if year_text := next(filter(None, found.group(*years)), None):
+            year = field(*years)
             if len(year_text) == 2:
                 year += np.where(year < 70, 2000, 1900)
-            order = ("first", "second") if self.day_first or found["mark"] == "." else ("second", "first")
-            day = field("day", "day_packed", "day_before", "day_after", order[0])
+            dotted = "." in (found["mark"] or "")
+            order = ("first", "second") if self.day_first or dotted else ("second", "first")
+            day = field("day", "day_packed", "day_before", "day_after", "day_first", order[0])
             month = field("month", "month_packed", order[1])
-            if name := found["name_after"] or found["name_before"]:
+            if found["day_of_year"]:
+                day, month, whole = day + 1, month + 1, whole + (field("day_of_year") - 1) * _DAY_S
+            if name := found["name_after"] or found["name_before"] or found["name_first"]:
                 month += _MONTHS.index(name[:3].lower()) + 1
             months = (year - 1970) * 12 + month - 1
             # The calendar is slow to consult, and the rows span few months.

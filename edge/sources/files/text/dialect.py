@@ -73,6 +73,9 @@ def find_dialect(source: str, lines: list[str]) -> Dialect:
     # R writes no cell above its row numbers.
     numbered = columns[0][0] == "1" and all(map(str.isdecimal, columns[0]))
     names, units = _find_header(lines[:first_line], delimiter, kinds, numbered)
+    needed = max(place for place, kind in enumerate(kinds) if kind in _VALUES) + 1
+    if not names and len(sample) > 20 and len(rows[0]) < needed <= min(map(len, rows[1:])):
+        first_line = sample[1]  # a terminal's log starts in the middle of a row
     if delimiter == "," and not names and _has_split_decimals(columns):
         raise InputError(
             f"{source}: in line {first_line + 1}, commas seem both to part the cells and to mark decimals. "

@@ -1,16 +1,16 @@
-"""Turns lines of a known dialect into columns. The scanner takes the plain ones, and leaves the odd ones."""
+"""Turns lines of a known dialect into columns. An odd line is respelled plainly, and scanned again."""
 
-import math
 import re
 from typing import NamedTuple
 
 import numpy as np
 
-from edge.sources.files.text.cells import MISSING, Kind, kind_of, number_in
+from edge.sources.files.text.cells import MISSING, Kind, kind_of, respell
 from edge.sources.files.text.dialect import Dialect, is_remark, split
 from edge.sources.files.text.scanner import MAX_STAMP_BYTES, NUMBER, SKIP, STAMP, scan_rows, word_code
 
 _MISSING_CODES = np.array([word_code(word) for word in MISSING if len(word) <= 8], np.uint64)
+_PARTING = "\x1f"  # counts as a space, so no respelled cell holds it
 _SUMMARY = re.compile(r"(total|sum|mean|average|min|max|std)\w*:?", re.I)
 
 
@@ -67,33 +67,39 @@ class Parser:
 
     def parse(self, data: bytes, first_line: int) -> Parsed:
         """The rows in `data`, whose first line has the number `first_line`, from 0."""
-        text = np.frombuffer(data if data.endswith((b"\n", b"\r")) else data + b"\n", np.uint8)
-        most = int(np.count_nonzero(text - np.uint8(10) < 4))  # at least the line feeds and returns
-        numbers = np.empty((most, len(self._fields)))
-        stamps = np.zeros((len(self._dates), most, MAX_STAMP_BYTES), np.uint8)
-        odd = np.empty((most, 4), np.int64)
-        delimiter = ord(self._dialect.delimiter)
-        rows, lines, odd_lines, longest = scan_rows(
-            text, delimiter, self._fields, _MISSING_CODES, numbers, stamps, odd
-        )
-        numbers, stamps = numbers[:rows], stamps[:, :rows]
-        left_out = []
-        for row, line, start, end in odd[:odd_lines].tolist():
-            cells = self._cells(data[start:end].decode(errors="replace").replace("\0", ""), first_line + line)
-            if cells is None:
-                left_out.append(row)
-                if row and data.endswith(self._spacers, 0, start):
-                    left_out.append(row - 1)
+        numbers, stamps, odd, lines, longest = self._scan(data, self._dialect.delimiter, self._fields)
+        left_out, mended = [], {}
+        for row, line, start, end in odd.tolist():
+            line += first_line
+            if cells := self._cells(data[start:end].decode(errors="replace").replace("\0", ""), line):
+                mended[row] = "".join(self._respell(*cell, line) + _PARTING for cell in enumerate(cells))
                 continue
-            numbers[row] = [self._number(cell, place, first_line + line) for place, cell in enumerate(cells)]
-            for column, place in enumerate(self._dates):
-                cell = cells[place].encode()[:MAX_STAMP_BYTES]
-                stamps[column, row] = list(cell.ljust(MAX_STAMP_BYTES, b"\0"))
-                longest = max(longest, len(cell))
+            left_out.append(row)
+            if row and data.endswith(self._spacers, 0, start):
+                left_out.append(row - 1)
+        if mended:
+            fields, rows = self._fields.copy(), list(mended)
+            fields[:, 2] = ord(".")
+            again = self._scan("\n".join(mended.values()).encode(), _PARTING, fields)
+            numbers[rows], stamps[:, rows], longest = again[0], again[1], max(longest, again[-1])
         if left_out:
             numbers, stamps = np.delete(numbers, left_out, axis=0), np.delete(stamps, left_out, axis=1)
         texts = np.ascontiguousarray(stamps[:, :, : longest or 1]).view(f"S{longest or 1}")[:, :, 0]
         return Parsed(numbers, dict(zip(self._dates, texts, strict=True)), lines)
+
+    def _scan(
+        self, data: bytes, delimiter: str, fields: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray, int, int]:
+        """The numbers, stamps and odd lines of `scan_rows`, the count of lines, and the longest stamp."""
+        text = np.frombuffer(data if data.endswith((b"\n", b"\r")) else data + b"\n", np.uint8)
+        most = int(np.count_nonzero(text - np.uint8(10) < 4))  # at least the line feeds and returns
+        numbers = np.empty((most, len(fields)))
+        stamps = np.zeros((len(self._dates), most, MAX_STAMP_BYTES), np.uint8)
+        odd = np.empty((most, 4), np.int64)
+        rows, lines, odd_lines, longest = scan_rows(
+            text, ord(delimiter), fields, _MISSING_CODES, numbers, stamps, odd
+        )
+        return numbers[:rows], stamps[:, :rows], odd[:odd_lines], lines, longest
 
     def _cells(self, text: str, line: int) -> list[str] | None:
         """One for each field, or None for a line that is no row."""
@@ -112,8 +118,11 @@ class Parser:
             cells = []
         return (cells + [""] * len(kinds))[: len(kinds)]
 
-    def _number(self, cell: str, place: int, line: int) -> float:
-        value = number_in(cell, self._dialect.decimals[place])
-        if value is None and self._dialect.kinds[place] is Kind.NUMBER:
+    def _respell(self, place: int, cell: str, line: int) -> str:
+        kind = self._dialect.kinds[place]
+        if kind is Kind.DATE:
+            return " ".join(cell.split())
+        plain = respell(cell, self._dialect.decimals[place])
+        if plain is None and kind is Kind.NUMBER:
             self.faults.add(line, cell, "is not a number, and is taken as missing")
-        return math.nan if value is None else value
+        return plain or "nan"

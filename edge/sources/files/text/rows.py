@@ -3,7 +3,7 @@
 import codecs
 import gzip
 import re
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
 from pathlib import Path
 
@@ -12,7 +12,7 @@ import numpy as np
 from edge.errors import InputError
 from edge.sources.files.part import DATE, Chunk, Warn
 from edge.sources.files.text.cells import Kind
-from edge.sources.files.text.dates import DateReader
+from edge.sources.files.text.dates import DATE_PATTERN, DateReader
 from edge.sources.files.text.dialect import find_dialect, split
 from edge.sources.files.text.parser import Parsed, Parser
 
@@ -25,7 +25,8 @@ _MAX_LINE_BYTES = 1 << 17
 class TextFile:
     """The columns of a file that hold numbers or dates. Dates come as Unix seconds."""
 
-    def __init__(self, path: Path, warn: Warn) -> None:
+    def __init__(self, path: Path, warn: Warn, dates_around: Callable[[], np.ndarray] | None = None) -> None:
+        """`dates_around` gives the `first_dates` of all files, if this one's need settling."""
         self._path, self._warn = path, warn
         with closing(self._pieces()) as pieces:
             head = next(pieces, (b"", 0.0))[0]
@@ -46,8 +47,20 @@ class TextFile:
         parsed = self._parser.parse(body[: self._whole_rows(body)], dialect.first_line)
         stamps = parsed.stamps
         self._dates = {place: DateReader(cells) for place, cells in stamps.items()}
-        if any(reader.doubtful for reader in self._dates.values()):
+        doubts = [place for place, reader in self._dates.items() if reader.doubtful]
+        self.first_dates = [b" ".join(cells[0] for cells in stamps.values() if len(cells))]
+        """The first row's date with its time of day, which may have a column of its own."""
+        if len(stamps) != 2 or not DATE_PATTERN.fullmatch(self.first_dates[0].decode("latin-1")):
+            self.first_dates = [cell for cells in stamps.values() for cell in cells[:1]][:1]
+        if doubts:
             self._settle_dates(stamps)
+        for place in doubts:
+            if (
+                dates_around
+                and self._dates[place].doubtful
+                and not (wider := DateReader(dates_around())).doubtful
+            ):
+                self._dates[place] = wider
         doubtful = next((reader.doubtful for reader in self._dates.values() if reader.doubtful), None)
         self.date_doubt = doubtful and f"{path}: the date {doubtful!r} may have the day or the month first."
 

@@ -1,4 +1,4 @@
-"""The inner loop of reading text: plain rows of numbers and dates, at several times the speed of pandas."""
+"""The inner loop of reading text. Unlike pandas, it hands back each odd line, and is quick to load."""
 
 import numpy as np
 
