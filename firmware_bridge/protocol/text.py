@@ -66,15 +66,35 @@ class _Decimals:
         return True
 
 
+def _find_marks(table: NDArray[np.float64], rate_hz: float) -> list[str]:
+    """The roles of the columns of a few lines: those that rise by 1, or by one period, are no channels."""
+    whole = (table == np.rint(table)).all(axis=0)
+    roles = ["value"] * len(whole)
+    for at, steps in enumerate(np.diff(table.clip(-1e18, 1e18), axis=0).T):
+        # Raw counts can rise evenly for a while, so among whole numbers only the first may be a mark.
+        if roles.count("value") == 1 or (at and (whole.all() or not whole[at])):
+            continue
+        periods = [ticks / rate_hz for ticks in ((1e3, 1e6) if whole[at] else (1,))]
+        timed = [np.abs(steps - period) < max(period / 4, whole[at]) for period in periods]
+        # Milliseconds at about 1000 Hz look like a counter, but may jitter.
+        for role, fits in *(("time", fit) for fit in timed), ("counter", steps == 1):
+            if fits.mean() > 0.8 and steps.min() >= 0 and steps.any() and roles[at] == "value":
+                roles[at] = "skip" if role in roles else role
+    return roles
+
+
 class TextDecoder:
-    """Bytes, cut anywhere, to batches. `columns` gives the role of the first columns; the rest are values."""
+    """Bytes, cut anywhere, to batches.
+
+    `columns` gives the role of the first columns; the rest are values. Without it, a counter and a time are
+    looked for in the first lines.
+    """
 
     def __init__(self, rate_hz: float, columns: Sequence[str] = ()) -> None:
         self.refusal: str | None = None
         """Why lines of numbers are not being used, if they are not."""
-        self._rate_hz, self._columns = rate_hz, list(columns)
-        self._mark = next((columns.index(role) for role in ("counter", "time") if role in columns), None)
-        self._numbering = self._new_numbering()
+        self._rate_hz, self._stated = rate_hz, bool(columns)
+        self._set_columns(list(columns))
         self._tail = b""
         self._joined = False  # the first line may have lost its start
         self._shape: Shape | None = None
@@ -117,8 +137,10 @@ class TextDecoder:
             self._line_bytes = len(line)
         return [(np.array(rows), lost) for rows, lost in runs if rows]
 
-    def _new_numbering(self) -> Numbering:
-        return Numbering(1 if "counter" in self._columns else None, min(32, int(self._rate_hz)))
+    def _set_columns(self, columns: list[str]) -> None:
+        self._columns = columns
+        self._mark = next((columns.index(role) for role in ("counter", "time") if role in columns), None)
+        self._numbering = Numbering(1 if "counter" in columns else None, min(32, int(self._rate_hz)))
 
     def _forget_others(self) -> None:
         self._damaged_bytes = self._messages = 0
@@ -144,6 +166,10 @@ class TextDecoder:
 
     def _batches(self, table: NDArray[np.float64], lost: int | None) -> list[Batch]:
         width = table.shape[1]
+        if lost is None and not self._stated and width != len(self._columns):  # the first lines of a layout
+            self._set_columns(_find_marks(table, self._rate_hz))
+        elif lost is None:
+            self._set_columns(self._columns)  # its marks start afresh
         roles = self._columns + ["value"] * (width - len(self._columns))
         if len(roles) > width or not 0 < roles.count("value") <= MAX_CHANNELS:
             self.refusal = (
@@ -153,8 +179,6 @@ class TextDecoder:
             return []
         runs: list[Run] = [(table, lost, lost == 0)]
         if self._mark is not None:
-            if lost is None:  # the layout is new
-                self._numbering = self._new_numbering()
             marked = self._numbering.split(np.column_stack([table[:, self._mark], table]))
             runs = [(run[:, 1:], lost, exact) for run, lost, exact in marked]
         self.refusal = None if runs else f"the {roles[self._mark or 0]} does not rise. Correct `columns`."

@@ -14,7 +14,8 @@ def lines(marks, form="{},0.25,-1.5\n"):
     return "".join(form.format(mark) for mark in marks).encode()
 
 
-def decode(wire, *columns, rate_hz=200):
+def decode(wire, *columns, rate_hz=200, found=False):
+    columns = () if found else columns or ("value",)
     return feed_in_pieces(TextDecoder(rate_hz, columns), b"\n" + wire, np.random.default_rng(0), 50)
 
 
@@ -102,6 +103,22 @@ def test_times_show_a_loss_though_they_are_rounded_and_uneven(rate_hz, ticks_a_s
     stamps = (numbers + np.random.default_rng(0).uniform(0, 0.3, len(numbers))) / rate_hz * ticks_a_second
     stamps = (stamps.astype(int) - int(ticks_a_second / rate_hz * 100)) % 2**32
     assert breaks(decode(lines(stamps), "time", rate_hz=rate_hz)) == [10]
+
+
+@pytest.mark.parametrize(
+    ("form", "step"),
+    [("{},0.25,-1.5\n", 1), ("{}\t0.25\t-1.5\n", 5), ("0.25 -1.5 {}\n", 5000), ("{:.3f},0.25,-1.5\n", 0.005),
+     ("n:{0} x:0.25 y:-1.5 again:{0}\n", 1)],
+)  # fmt: skip
+def test_a_counter_or_a_time_that_the_config_does_not_name_is_no_channel(form, step):
+    batches = decode(lines((np.r_[100:200, 207:250] * step).tolist(), form), found=True)
+    assert (numbered(batches)[1].tolist(), breaks(batches)) == ([[0.25, -1.5]] * 143, [7])
+
+
+@pytest.mark.parametrize(("form", "step"), [("{},7\n", 3), ("7,{}\n", 1), ("{},0.5\n", 0.02), ("{}\n", 1)])
+def test_a_channel_that_happens_to_rise_stays_a_channel(form, step):
+    batches = decode(lines((np.arange(50) * step).tolist(), form), found=True)
+    assert numbered(batches)[1].shape == (50, form.count(",") + 1)
 
 
 def test_new_firmware_with_more_columns_is_followed():
