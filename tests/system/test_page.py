@@ -11,6 +11,10 @@ from edge.records import Event, Forecast
 from edge.records.snapshot import Acknowledgement
 from edge.records.virtual import TwinStatus
 from edge.sources.seasons import Damage
+from edge.sources.simulator import Frame, Simulator
+from firmware_bridge.emulator import Emulator
+from tests.support.broker import wait_until
+from tests.support.daemon import RunningDaemon, write_site
 from tests.support.page import (
     DESKTOP,
     PHONE,
@@ -121,6 +125,24 @@ def test_the_page_follows_the_verdict_and_says_when_it_is_out_of_date(browser, t
         expect(tab).to_have_title("Healthy · North Bridge")
         expect(tab.get_by_text("Last known")).to_be_hidden()
         expect(tab.get_by_text("Out of date")).to_have_count(0)
+
+
+def test_the_real_daemon_serves_the_frequency_of_an_emulated_frame_and_reports_it(
+    browser, modewatch, tmp_path
+):
+    simulator, path = Simulator(Frame()), write_site(tmp_path)
+    simulator.read(1)  # loads its kernel
+    with Emulator(simulator.read, 200, tmp_path / "sensor"), RunningDaemon(path) as daemon:
+        url = wait_until(lambda: daemon.snapshot().page_url)
+        with visiting(browser, url) as (tab, faults):
+            tab.goto(url)
+            expect(tab.locator("#now-m1")).to_have_text(re.compile(r"9\.[2-6]\d\d Hzlive"))  # 9.41 Hz
+            expect(tab.locator(".mode .chart path.measured")).to_have_count(2)
+            expect(tab.locator(".channels li")).to_have_count(16)
+            assert not faults
+        assert modewatch("report", "--config", path, "--out", tmp_path / "report.html").returncode == 0
+    report = (tmp_path / "report.html").read_text()
+    assert "samples a second" in report and "was not running" not in report
 
 
 def test_site_channel_and_note_text_stays_text_in_the_page_and_the_report(browser, tmp_path):
