@@ -60,6 +60,7 @@ def _page(config: Config, size: str) -> Iterator[Figure]:
             )
         if size != "a year":
             return
+        time.sleep(1)  # on a busy host, waitress spins until its worker has finished the last request
         start_s = time.process_time()
         time.sleep(3)
         yield Figure("Page with no visitor", f"{(time.process_time() - start_s) / 3:.3%} of a core")
