@@ -21,6 +21,7 @@ fail() {
 [ "$(id -u)" = 0 ] || fail "Installing takes root. Run the same command with sudo."
 [ "$(getconf LONG_BIT)" = 64 ] || fail "The TFLite runtime needs a 64-bit system. Install the 64-bit OS."
 case $source in
+    git+file:///*) requirement="modewatch[demo,formats] @ git+file://localhost${source#git+file://}" ;; # pip wants a host
     git+*) requirement="modewatch[demo,formats] @ $source" ;;
     *)
         [ -f "$source" ] || [ -f "$source/pyproject.toml" ] ||

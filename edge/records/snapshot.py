@@ -59,6 +59,8 @@ class Snapshot(msgspec.Struct, frozen=True, kw_only=True, tag_field="kind", tag=
     devices: list[DeviceHealth] = []
     channels: list[ChannelHealth] = []
     twins: list[TwinStatus] = []
+    stand_ins: dict[str, list[float]] = {}
+    """The latest decimated samples, in m/s², of each failed channel's twin. They are not measurements."""
     survey: list[Survey] = []
     """The tracked modes as they were commissioned. Empty while they are being found."""
     modes: list[Mode] = []

@@ -21,6 +21,7 @@ from edge.sources.device import DeviceStatus
 from edge.store.history import History
 
 _REFRESH_S = 10.0
+_STAND_IN_SAMPLES = 200
 _INSTANT_FRESH_MS = 30_000
 
 
@@ -87,6 +88,7 @@ class Picture:
                 for instant in self._latest[Instant].values()
                 if abs(health.time_ms - instant.time_ms) < _INSTANT_FRESH_MS
             ],
+            stand_ins=self._stand_ins(),
             broker=link.message if link else "None is configured.",
             broker_ok=link is None or link.connected or link.state == "connecting",
             training=self._trainer.busy,
@@ -94,6 +96,12 @@ class Picture:
             page_error=self._page.error,
             **self._slow,
         )
+
+    def _stand_ins(self) -> dict[str, list[float]]:
+        if (block := self._pipeline.twins.stand_ins()) is None:
+            return {}
+        names = (name.removesuffix(" (virtual)") for name in block.layout.channels)
+        return dict(zip(names, block.samples[-_STAND_IN_SAMPLES:].T.tolist(), strict=True))
 
     def _take(self, records: Sequence[Any]) -> None:
         for record in records:

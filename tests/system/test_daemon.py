@@ -21,7 +21,7 @@ from edge.service.orders import carry_out
 from edge.sources.simulator import Frame, Simulator
 from edge.store.history import History
 from firmware_bridge.emulator import Emulator
-from tests.support.broker import Broker, Subscriber, free_port, wait_until
+from tests.support.broker import Subscriber, free_port, wait_until
 from tests.support.daemon import RunningDaemon, write_site
 
 
@@ -29,12 +29,6 @@ def sensor(folder):
     simulator = Simulator(Frame())
     simulator.read(1)  # loads its kernel
     return Emulator(simulator.read, 200, folder / "sensor", temperature_c=lambda: 20.0)
-
-
-@pytest.fixture
-def broker(program, tmp_path):
-    with Broker(program("mosquitto"), tmp_path) as broker:
-        yield broker
 
 
 def test_a_sensors_modes_reach_a_subscriber_while_others_look_on_and_the_pages_port_is_busy(
