@@ -144,7 +144,11 @@ def _print_outlook(forecasts: list[Forecast], trends: list[Trend]) -> None:
         )
         headers = ["mode", "ahead", "forecast (Hz)", "from (Hz)", "to (Hz)", "model"]
         print_table(headers, rows, "The last forecasts, with 90% intervals")
-    click.echo("Trends, with the weather taken out:" if trends else "No trend yet: it needs a week of rows.")
+    click.echo(
+        "Trends, with the weather taken out:"
+        if trends
+        else "No trend yet: it needs a week of rows after a real baseline."
+    )
     for trend in trends:
         click.echo(f"  {trend.message}")
 

@@ -46,7 +46,8 @@ def fit_thermal(percent: Floats, lagged_c: Floats, rule: Rule, least_rows: int) 
     def fit(*thermometers: int) -> tuple[float, ThermalFit]:
         rows = np.flatnonzero(known[:, thermometers].all(axis=1))
         if len(rows) >= 7 * max(rule.day_rows, 12):
-            rows = rows[_connected(lagged_c[rows, thermometers[0], DAILY_LAG])]
+            months = np.array_split(lagged_c[rows, thermometers[0], DAILY_LAG], max(len(rows) // 720, 1))
+            rows = rows[np.concatenate([_connected(month) for month in months])]
         return _fit(percent[rows], lagged_c[rows], thermometers, rule)
 
     enough = max(least_rows, known.sum(axis=0).max(initial=0) / 2)

@@ -87,6 +87,14 @@ def test_a_thaw_after_a_baseline_learned_in_frost_raises_nothing():
     assert not raised(Site().run(rows))
 
 
+def test_a_thermometer_that_began_in_a_warm_van_does_not_pass_for_summer():
+    rows = simulate(200, seed=7, start_day=45)
+    rows.temperature_c[:48] += 22
+    site = Site().trained(between(rows, 0, 60))
+    assert site.assessment.baseline.seen_c[1] < between(rows, 2, 60).temperature_c.max()
+    assert not raised(site.run(between(rows, 60, 200)))
+
+
 def test_a_failed_extension_leaves_the_baseline_in_use():
     jobs = []
 
