@@ -1,5 +1,6 @@
 """The parts of the page that change from second to second. They come from memory, never from the disk."""
 
+import math
 from collections import deque
 from collections.abc import Iterable, Sequence
 from statistics import median
@@ -8,7 +9,7 @@ from edge.records import Instant
 from edge.records.snapshot import ChannelHealth, Snapshot
 from edge.records.virtual import TwinStatus
 from edge.web.chart import Chart, padded, usual_gap
-from edge.web.markup import Html, facts, nothing, section, tag
+from edge.web.markup import Html, facts, join, nothing, section, tag
 from edge.web.verdict import verdict_card
 from edge.web.words import figure, hertz, lasting, moment, shaking, when
 
@@ -101,16 +102,21 @@ def frequency_now(snapshot: Snapshot, traces: Traces, name: str, now_ms: int) ->
 
 def sensors(snapshot: Snapshot) -> Html:
     """A tile for each channel."""
-    channels, twins = snapshot.channels, {twin.channel: twin for twin in snapshot.twins}
+    channels = snapshot.channels
     if not channels:
         return section(
             "Sensors", nothing("They are checked once the first frequencies are known."), id="sensors"
         )
     faults = channel_faults(snapshot)
     lead = f"{sum(one.name not in faults for one in channels)} of {len(channels)} channels are working."
-    if any(twin.virtual for twin in twins.values()):
+    stand_ins = {
+        twin.channel: _stand_in(twin, snapshot.stand_ins.get(twin.channel, ()))
+        for twin in snapshot.twins
+        if twin.virtual
+    }
+    if stand_ins:
         lead += " A virtual sensor is an estimate made from the others. Frequencies never rest on one."
-    tiles = (_tile(one, faults.get(one.name), twins.get(one.name)) for one in channels)
+    tiles = (_tile(one, faults.get(one.name), stand_ins.get(one.name)) for one in channels)
     return section("Sensors", tag("ul.channels", tiles), lead=lead, id="sensors")
 
 
@@ -144,14 +150,22 @@ def monitor(snapshot: Snapshot) -> Html:
     return section("The monitor", facts(pairs), id="monitor")
 
 
-def _tile(channel: ChannelHealth, fault: str | None, twin: TwinStatus | None) -> Html:
-    virtual = twin if twin and twin.virtual else None
+def _tile(channel: ChannelHealth, fault: str | None, stand_in: Html | None) -> Html:
+    state = fault.capitalize() if fault else f"Good, {shaking(channel.rms)}"
     return tag(
-        "li.card.faulty" if fault else "li.card",
-        tag("strong", channel.name),
-        tag("span", fault.capitalize() if fault else f"Good, {shaking(channel.rms)}"),
-        tag("span.badge.virtual", "Virtual stand-in", title=virtual.describe()) if virtual else None,
+        "li.card.faulty" if fault else "li.card", tag("strong", channel.name), tag("span", state), stand_in
     )
+
+
+def _stand_in(twin: TwinStatus, samples: Sequence[float]) -> Html:
+    """The mark of a virtual sensor, and its latest samples."""
+    badge = tag("span.badge.virtual", "Virtual stand-in", title=twin.describe())
+    values = [value if math.isfinite(value) else None for value in samples]
+    if not any(values):
+        return badge
+    chart = Chart((0, len(values) - 1), padded(values, least=0))
+    chart.line("virtual", enumerate(values))
+    return join(badge, chart.svg("trace", "The estimated vibration"))
 
 
 def _middle(values: Sequence[float | None]) -> float | None:

@@ -60,6 +60,7 @@ def test_the_page_shows_a_damaged_site_with_no_error_and_no_outside_request(
     channels = snapshot.fields["channels"]
     channels[3] = replace(channels[3], fault="dead")
     snapshot.fields["twins"] = [TwinStatus(channel="deck.3", virtual=True, model="frf", fitted_error=0.1)]
+    snapshot.fields["stand_ins"] = {"deck.3": [0.01, -0.02, float("nan"), 0.01]}
     snapshot.fields["forecasts"] = [
         Forecast(
             mode="m1",
@@ -87,6 +88,7 @@ def test_the_page_shows_a_damaged_site_with_no_error_and_no_outside_request(
         assert box["compensated"]["y"] + box["compensated"]["height"] > box["threshold"]["y"]
         assert box["measured"]["x"] < box["raised"]["x"] < box["band"]["x"]
         expect(tab.locator(".channels li", has_text="Virtual")).to_have_text("deck.3DeadVirtual stand-in")
+        expect(tab.locator(".channels .trace path")).to_have_count(1)
         expect(tab.get_by_text("Strong shaking")).to_have_count(1)
 
         tab.get_by_role("link", name="Month").click()
