@@ -17,8 +17,9 @@ class Numbering:
     sample and not a false gap.
     """
 
-    def __init__(self, period: float | None = None, learn_from: int = 32) -> None:
-        self._period, self._learn_from = period, learn_from
+    def __init__(self, period: float | None = None, learn_from: int = 32, tick: float = 0.0) -> None:
+        """`tick` is what the marks are rounded to, if their clock is not the one that times the samples."""
+        self._period, self._learn_from, self._tick = period, learn_from, tick
         self._jitter = 0.0
         self._last: float | None = None
         self._held: NDArray[np.float64] | None = None
@@ -58,6 +59,8 @@ class Numbering:
     def _learn(self, steps: NDArray[np.float64]) -> None:
         deviations = np.abs(steps - np.median(steps))
         jitter = float(np.quantile(deviations, 0.8, method="lower"))
+        if 0 < np.median(steps) <= 2 * self._tick and not (steps % 1).any():
+            jitter = max(jitter, self._tick)  # a clock this coarse gains or drops a tick now and then
         period = float(steps[deviations <= 2 * jitter].mean())
         if period > 0:
             self._period, self._jitter = period, jitter if jitter > 1e-6 * period else 0.0

@@ -3,7 +3,6 @@
 import math
 import re
 from collections.abc import Sequence
-from string import ascii_letters, digits
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,9 +13,15 @@ from firmware_bridge.protocol.numbering import Numbering, Run
 MAX_LINE_BYTES = 2048
 _FIRST_ALIKE, _LATER_ALIKE = 8, 50  # lines in a row that set the layout, and that change it
 _BANNER_LINES = 3
-_SEPARATORS = bytes.maketrans(b',;|()[]{}"_', b" " * 10 + b"?")  # float() would read 1_0 as 10
-_LABEL = re.compile(rb'(?<![\w.])[A-Za-z]\w*+"?\s*+[:=]|m/s\^?2|(?<=[\d ])m?g\b')
+_SEPARATORS = bytes.maketrans(b",;|()[]{}<>\"'_", b" " * 13 + b"?")  # float() would read 1_0 as 10
+_LABEL = re.compile(
+    rb"""(?<![\w.])[A-Za-z][\w/]*+(?: ?\([^)]*\))?["']?\s*+[:=]|m/s(?:\^?2|\xc2\xb2)|(?<=[\d ])m?g\b"""
+)
+_WORD = re.compile(rb"(?<![\w.])(?!nan|inf|ovf)[A-Za-z]\w*+(?=[\s,;])", re.I)
+_PROSE = re.compile(rb"(?!nan|inf|ovf)(?<![A-Za-z])[A-Za-z]{3}|[A-Za-z]\s*[:=]", re.I)
+_DIGIT = re.compile(rb"\d")
 _DECIMAL_COMMA = re.compile(rb"(?<=\d),(?=\d)")
+_SPACED_COMMAS = re.compile(rb"\s*(?:[-+]?\d++(?:,\d++)? ++)++[-+]?\d++(?:,\d++)?\s*")
 _DIGITS_AS_ZERO = bytes.maketrans(b"123456789", b"0" * 9)
 _FRACTION, _PADDED = re.compile(rb"\.0*"), re.compile(rb"\.\d+0(?!\d)")
 _FIXED_AFTER, _MOST_UNLIKE = 150, 5  # lines in a row
@@ -30,16 +35,20 @@ def _parse_line(line: bytes) -> tuple[list[float], Shape] | None:
     """The numbers of a line, or None if it holds anything but numbers, separators and labels."""
     if len(line) > MAX_LINE_BYTES:
         return None
-    if b"," in line and b"." not in line and (b";" in line.rstrip(b"; ") or b"\t" in line):
+    pointless = b"." not in line and b"," in line
+    if pointless and (b";" in line.rstrip(b"; ") or b"\t" in line or _SPACED_COMMAS.fullmatch(line)):
         line = _DECIMAL_COMMA.sub(b".", line)
     labels: tuple[bytes, ...] = ()
-    if b":" in line or b"=" in line or b"g" in line or b"/" in line:
-        labels, line = tuple(_LABEL.findall(line)), _LABEL.sub(b" ", line)
-    try:
-        numbers = list(map(float, line.translate(_SEPARATORS).split()))
-    except ValueError:
-        return None
-    return (numbers, (len(numbers), labels)) if numbers else None
+    # A bare word labels only a line of three numbers or more: "Calibrating 7" is no sample.
+    for label, fewest in (None, 1), (_LABEL, 1), (_WORD, 3):
+        if label:
+            labels, line = labels + tuple(label.findall(line)), label.sub(b" ", line)
+        try:
+            numbers = list(map(float, line.translate(_SEPARATORS).split()))
+        except ValueError:
+            continue
+        return (numbers, (len(numbers), labels)) if len(numbers) >= fewest else None
+    return None
 
 
 class _Decimals:
@@ -102,6 +111,8 @@ class TextDecoder:
         self._decimals = _Decimals()
         self._line_bytes = 1
         self._damaged_bytes = self._messages = 0
+        self._words = b""  # of the first of those messages
+        self._banner: bytes | None = None
 
     def feed(self, data: bytes) -> list[Batch]:
         """The samples of the lines that `data` completes."""
@@ -128,7 +139,9 @@ class TextDecoder:
                 self._forget_others()
             else:
                 if self._damaged_bytes or self._messages:
-                    if self._mark is None and self._messages >= _BANNER_LINES:
+                    # The same few lines over and over are a report. If it did reboot, its samples come late.
+                    if self._mark is None and self._messages >= _BANNER_LINES and self._words != self._banner:
+                        self._banner = self._words
                         runs.append(([], None))
                     elif self._mark is None and self._damaged_bytes:
                         runs.append(([], max(1, round(self._damaged_bytes / (self._line_bytes + 1)))))
@@ -140,21 +153,22 @@ class TextDecoder:
     def _set_columns(self, columns: list[str]) -> None:
         self._columns = columns
         self._mark = next((columns.index(role) for role in ("counter", "time") if role in columns), None)
-        self._numbering = Numbering(1 if "counter" in columns else None, min(32, int(self._rate_hz)))
+        self._numbering = Numbering(1 if "counter" in columns else None, min(32, int(self._rate_hz)), tick=1)
 
     def _forget_others(self) -> None:
         self._damaged_bytes = self._messages = 0
-        self._rival = (None, [])
+        self._rival, self._words = (None, []), b""
 
     def _note_other(self, line: bytes, parsed: tuple[list[float], Shape] | None) -> None:
         """A line that is no sample is a remark, a message, or what is left of damaged samples."""
         if line.lstrip()[:1] in (b"", b"#"):
             return
-        labels, own_labels = parsed[1][1] if parsed else (), self._shape[1] if self._shape else ()
-        wordy = _count(line, ascii_letters) > _count(line, digits) or not _count(line, digits)
-        ours = any(label in line for label in own_labels)
-        if (wordy or labels) and not ours and not _NOT_TEXT.search(line):
+        wordy = _PROSE.search(line) or not _DIGIT.search(line)
+        own = self._shape[1] if self._shape else ()
+        ours = any(label in line if len(label) > 1 else label in line.split() for label in own)
+        if wordy and not ours and not _NOT_TEXT.search(line):
             self._messages += 1
+            self._words = self._words or b"".join(_PROSE.findall(line))
         else:
             self._damaged_bytes += min(len(line), MAX_LINE_BYTES) + 1
         if parsed:
@@ -194,7 +208,3 @@ class TextDecoder:
                 )
                 for run, lost, exact in runs
             ]  # fmt: skip
-
-
-def _count(line: bytes, characters: str) -> int:
-    return len(line) - len(line.translate(None, characters.encode()))

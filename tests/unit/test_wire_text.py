@@ -30,6 +30,9 @@ def breaks(batches):
         "0.25;-1.5;9.75\n", "0,25;-1,5;9,75\n", "0,25\t-1,5\t9,75\n", "0.25 | -1.5 | 975e-2\n",
         "ax:0.25,ay:-1.5,az:9.75\n", "X: 0.25  Y: -1.5  Z: 9.75  m/s^2 \r\n", "(0.25, -1.5, 9.75)\n",
         '{"a1": 0.25, "a2": -1.5, "a_3": 9.75}\n', "x=0.25g y=-1.5g z=9.75g\n",
+        "X 0.25 Y -1.5 Z 9.75\n", "Acceleration X: 0.25, Y: -1.5, Z: 9.75 m/s^2\n", "ACC,0.25,-1.5,9.75\n",
+        "a/g:\t0.25\t-1.5\t9.75\n", ">x:0.25 >y:-1.5 >z:9.75\n", "0.25 m/s² -1.5 m/s² 9.75 m/s²\n",
+        "x(g)=0.25 y(g)=-1.5 z(g)=9.75\n", "{'x': 0.25, 'y': -1.5, 'z': 9.75}\n", "0,25 -1,5 9,75\n",
     ],
 )  # fmt: skip
 def test_lines_are_read_as_boards_print_them_after_a_banner(line):
@@ -42,7 +45,17 @@ def test_a_first_line_that_may_have_lost_its_start_is_not_used():
     assert numbered(TextDecoder(200).feed(b"2.5,1\n" + b"-12.5,1\n" * 9))[1][:, 0].tolist() == [-12.5] * 9
 
 
-@pytest.mark.parametrize("message", [b"WiFi connected\n", b"# 1,2,3\n", b"T=25.3\n", b"x=1 y=2 z=3\n"])
+@pytest.mark.parametrize(
+    "message",
+    [
+        b"WiFi connected\n",
+        b"# 1,2,3\n",
+        b"T=25.3\n",
+        b"x=1 y=2 z=3\n",
+        b"heap 203412\n",
+        b"\x1b[0;32mI (1234567) wifi: rssi -67\x1b[0m\n",
+    ],
+)
 def test_a_message_among_the_samples_is_passed_over(message):
     batches = decode(lines(range(20)) + message + lines(range(20, 40)))
     assert numbered(batches)[1][:, 0].tolist() == list(range(40))
@@ -52,7 +65,7 @@ def test_a_message_among_the_samples_is_passed_over(message):
 @pytest.mark.parametrize(
     ("wreck", "lost"),
     [(b"20,0.2\xb5,-1.5\n", 1), (b"20,0.25\n", 1), (b"20,0.25,-1.521,0.25,-1.5\n", 2), (b"20,ovf,-1.5\n", 1),
-     (b"2_0,0.25,-1.5\n", 1), (ESP32_BANNER, None)],
+     (b"20,0.25,x1.5\n", 1), (b"2_0,0.25,-1.5\n", 1), (ESP32_BANNER, None)],
 )  # fmt: skip
 def test_a_damaged_line_or_a_reboot_is_a_gap_without_a_counter(wreck, lost):
     batches = decode(lines(range(20)) + wreck + lines(range(30, 40)))
@@ -119,6 +132,21 @@ def test_a_counter_or_a_time_that_the_config_does_not_name_is_no_channel(form, s
 def test_a_channel_that_happens_to_rise_stays_a_channel(form, step):
     batches = decode(lines((np.arange(50) * step).tolist(), form), found=True)
     assert numbered(batches)[1].shape == (50, form.count(",") + 1)
+
+
+def test_a_report_that_comes_again_and_again_is_not_a_reboot_each_time():
+    reports = (b"--- status %d ---\nbattery ok\nwifi ok\n" % number for number in range(5))
+    assert breaks(decode(b"".join(lines(range(20)) + report for report in reports))) == [None]
+
+
+def test_a_count_down_while_it_starts_is_no_channel():
+    assert numbered(decode(lines(range(20), "Calibrating {}\n") + lines(range(20))))[1].shape == (20, 3)
+
+
+@pytest.mark.parametrize("ticks_a_sample", [0.998, 1.002])
+def test_a_coarse_clock_that_gains_or_drops_a_tick_is_no_loss(ticks_a_sample):
+    batches = decode(lines((np.arange(1500) * ticks_a_sample).astype(int)), "time", rate_hz=1000)
+    assert (breaks(batches), len(numbered(batches)[1])) == ([], 1500)
 
 
 def test_new_firmware_with_more_columns_is_followed():
