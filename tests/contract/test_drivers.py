@@ -11,7 +11,7 @@ import pytest
 from edge.config.device import VOLTAGE_DRIVERS, ChannelConfig
 from edge.samples import Gap
 from edge.sources.device import DeviceSource
-from tests.support.devices import LOST, RAMP_PERIOD, RAMP_STEP, RIGS, G, blocks, plugged, read_until
+from tests.support.devices import LOST, RAMP_PERIOD, RAMP_STEP, RIGS, G, blocks, brisk, plugged, read_until
 
 TRUE_HZ = 206  # a clock that runs 3% fast
 COUNTS_EXACTLY = ("modewatch", "text with a counter", "epson", "iio")
@@ -36,8 +36,11 @@ def live_through(kind, folder):
 
                 read_until(source, story.items, note)
 
-            until(lambda status: abs((status.rate_hz or 0) / TRUE_HZ - 1) < 0.01)
-            story.items += source.read(5)
+            def is_timed(status):
+                rates_hz = [status.rate_hz or 0, *(block.clock.rate_hz for block in blocks(story.items)[-1:])]
+                return rates_hz == pytest.approx([TRUE_HZ] * 2, rel=0.01)
+
+            until(is_timed)
             story.steady, story.steady_s = list(story.items), time.time()
             rig.lose()
             until(lambda status: status.samples_lost and status.connected)
@@ -61,7 +64,7 @@ def live_through(kind, folder):
 @pytest.fixture(scope="module")
 def stories(tmp_path_factory):
     folder = tmp_path_factory.mktemp("drivers")
-    with ThreadPoolExecutor(len(RIGS)) as pool:
+    with brisk(), ThreadPoolExecutor(len(RIGS)) as pool:
         return {kind: pool.submit(live_through, kind, folder / kind) for kind in RIGS}
 
 

@@ -9,9 +9,12 @@ from contextlib import contextmanager, suppress
 from functools import partial
 
 import numpy as np
+import pytest
 
 from edge.config.device import DeviceConfig
 from edge.samples import Block
+from firmware_bridge import acquisition, serial_link
+from firmware_bridge.drivers import daqhats, iio, uldaq
 from firmware_bridge.emulator import DataqBoard, Emulator, EpsonBoard, FramedBoard, TextBoard
 from tests.support.fake_vendors import Bench, G, fake_daqhats, fake_uldaq
 
@@ -33,6 +36,16 @@ def read_until(source, items, condition, timeout_s=60):
     while not condition():
         assert time.monotonic() < deadline_s, source.status()
         items += source.read(0.05)
+
+
+@contextmanager
+def brisk():
+    """The drivers read and retry several times as often as they do in service, to keep the tests short."""
+    with pytest.MonkeyPatch.context() as patch:
+        for module in serial_link, daqhats, iio, uldaq:
+            patch.setattr(module, "READ_S", 0.07)
+        patch.setattr(acquisition, "RETRY_S", 0.1)
+        yield
 
 
 def blocks(items):

@@ -17,13 +17,14 @@ from firmware_bridge import acquisition, serial_link
 from firmware_bridge.emulator import FramedBoard
 from firmware_bridge.errors import DeviceError
 from firmware_bridge.ring import Ring
-from tests.support.devices import RAMP_STEP, G, blocks, plugged, ramp, read_until
+from tests.support.broker import wait_until
+from tests.support.devices import RAMP_STEP, G, blocks, brisk, plugged, ramp, read_until
 
 
 @pytest.fixture(autouse=True)
-def brisk(monkeypatch):
-    monkeypatch.setattr(serial_link, "READ_S", 0.06)
-    monkeypatch.setattr(acquisition, "RETRY_S", 0.1)
+def quickly():
+    with brisk():
+        yield
 
 
 def first_error(device):
@@ -99,8 +100,7 @@ def test_what_a_full_ring_refuses_is_a_counted_gap(tmp_path, monkeypatch):
     monkeypatch.setattr(acquisition, "Ring", lambda: Ring(450))
     items = []
     with plugged("modewatch", tmp_path) as rig, DeviceSource([rig.config()]) as source:
-        while not source.status()[0].samples_lost:
-            time.sleep(0.02)
+        wait_until(lambda: source.status()[0].samples_lost)
         read_until(source, items, lambda: items != blocks(items))
     before, gap, after = next(items[at - 1 :][:3] for at, item in enumerate(items) if isinstance(item, Gap))
     assert (gap.index, gap.index + gap.count) == (before.index + len(before.samples), after.index)
@@ -112,16 +112,16 @@ def test_one_device_failing_leaves_the_other_whole_and_the_layout_as_it_was(tmp_
     with plugged("modewatch", tmp_path / "a") as a, plugged("text", tmp_path / "b", rate_hz=100) as b:
         devices = [a.config(name="a"), b.config(name="b")]
         with DeviceSource(devices, memory) as source:
-            read_until(source, items, lambda: items and np.isfinite(items[-1].samples[-1]).all())
+            read_until(source, items, lambda: items and np.isfinite(blocks(items)[-1].samples[-1]).all())
             b.unplug()
-            read_until(source, items, lambda: np.isnan(items[-1].samples[-1, 3:]).all())
+            read_until(source, items, lambda: np.isnan(blocks(items)[-1].samples[-1, 3:]).all())
             assert [status.connected for status in source.status()] == [True, False]
         with DeviceSource(devices, Memory(memory.changes())) as source:
             read_until(source, later, lambda: later)
     layout = items[0].layout
     assert (layout.rate_hz, layout.clocks, layout.channels[2:4]) == (200, (0, 0, 0, 1, 1, 1), ("a.2", "b.0"))
     assert later[0].layout == layout
-    rows = np.concatenate([block.samples for block in items])
+    rows = np.concatenate([block.samples for block in blocks(items)])
     np.testing.assert_allclose(np.trim_zeros(np.nan_to_num(rows[:, 2]), "f"), G)
 
 
@@ -168,7 +168,7 @@ def test_uldaq_counts_what_its_library_wrote_over(tmp_path):
         driver = make_driver(rig.config(range_v=2.5))
         driver.open()
         (first,) = driver.read().batches
-        rig.bench.speed = 60  # as if the host had slept
+        rig.bench.speed = 250  # as if the host had slept
         (second,) = driver.read().batches or driver.read().batches
         driver.close()
     assert rig.bench.calls == [("SINGLE_ENDED", "BIP2PT5VOLTS")] and first.samples.shape[1] == 16

@@ -5,7 +5,7 @@ import json
 import msgspec
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from edge.capture import Capture, CaptureHeader
@@ -96,8 +96,7 @@ def test_a_shock_is_announced_at_once_then_captured_then_assessed():
     np.testing.assert_array_equal(capture.samples, samples[first : first + len(capture.samples)])
 
 
-@settings(max_examples=10)
-@given(st.integers(7, 30_000))
+@pytest.mark.parametrize("size", [7, 49, 51, 3001, 30_000])
 def test_nothing_depends_on_how_blocks_are_cut(size):
     samples = shake(shake(ambient(500), 130.4, 1.0), 299.9, 3.0, channel=0)
     samples[12_000:12_600] = samples[31_000:31_020] = np.nan

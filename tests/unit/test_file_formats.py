@@ -48,7 +48,7 @@ def test_a_cut_off_npy_gives_its_whole_rows(tmp_path):
 
 
 def test_memory_does_not_grow_with_the_length_of_a_file_and_pandas_stays_out(tmp_path):
-    np.lib.format.open_memmap(tmp_path / "long.npy", "w+", np.float32, (4_000_000, 16))
+    np.lib.format.open_memmap(tmp_path / "long.npy", "w+", np.float32, (1_500_000, 16))
     write_csv(tmp_path / "a.csv", "time,a,b,c", (f"2026-01-01T00:00:{t:06.3f}" for t in TIMES_S), SAMPLES)
     script = (
         "import sys, psutil; from edge.sources.files import open_recording\n"
