@@ -213,3 +213,28 @@ def test_a_rate_that_contradicts_the_times_is_not_passed_over(tmp_path):
 def test_with_no_times_the_rate_is_asked_for(tmp_path, stamps):
     with pytest.raises(InputError, match="--rate"):
         read(write_csv(tmp_path / "a.csv", "", stamps, noise(500)))
+
+
+@pytest.mark.parametrize("rate_hz", [None, 200])
+def test_times_with_three_significant_digits_give_the_exact_rate(tmp_path, rate_hz):
+    stamps = (f"{row / 200:.2E}" for row in range(30_000))
+    result = read(write_csv(tmp_path / "a.csv", "time,a", stamps, noise(30_000, 1)), rate_hz=rate_hz)
+    assert (result.rate_hz, result.gaps, result.warnings, len(result.samples)) == (200, [], [], 30_000)
+
+
+def test_times_of_day_that_pass_midnight_do_not_shuffle_the_files(tmp_path):
+    samples = noise(400, 1)
+    for number, second in enumerate(("23:59:59", "00:00:00")):
+        stamps = (f"{second}.{5 * row:03}" for row in range(200))
+        write_csv(tmp_path / f"log{number}.csv", "time,a", stamps, samples[200 * number :][:200])
+    np.testing.assert_allclose(read(tmp_path).samples, samples, rtol=1e-6)
+
+
+def test_the_pieces_of_a_split_file_share_its_header_and_a_loggers_stubs_are_passed_over(tmp_path):
+    samples, stamps = noise(401, 1), 5 * np.arange(401)
+    pieces = (("time_ms,a (g)", 0, 200), ("", 200, 400), ("time_ms,a (g)", 400, 401), ("time_ms,a (g)", 0, 0))
+    for number, (header, first, last) in enumerate(pieces):
+        write_csv(tmp_path / f"log{number}.csv", header, stamps[first:last], samples[first:last])
+    result = read(tmp_path)
+    np.testing.assert_allclose(result.samples, samples[:400] * 9.80665, rtol=1e-6)
+    assert ["left out" in warning for warning in result.warnings] == [True, True]

@@ -94,7 +94,7 @@ def _keeps_rising(values: np.ndarray) -> bool:
     if np.mean(steps == 1) > 0.9:
         return True  # a counter, which may wrap
     pace = np.diff(values[:: max(1, len(values) // 8)])
-    steady = np.median(pace) > 0 and np.mean(np.abs(pace / np.median(pace) - 1) < 0.5) >= 0.6
+    steady = np.median(pace) > 0 and np.mean(np.abs(pace - np.median(pace)) < np.median(pace) / 2) >= 0.6
     return bool(steady and np.sum(steps < 0) <= 0.1 * len(rises) and np.mean(pace > 0) > 0.8)
 
 

@@ -7,6 +7,8 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
+from edge.errors import InputError
+
 Warn = Callable[[str], None]
 Trace = TypeVar("Trace")
 
@@ -15,6 +17,10 @@ CHUNK_VALUES = 1 << 19
 HEAD_ROWS = 8192
 DATE = "date"
 """The unit of a column of Unix seconds."""
+
+
+class NoRowsError(InputError):
+    """A file has no table in it."""
 
 
 class Chunk(NamedTuple):

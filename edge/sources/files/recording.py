@@ -11,8 +11,9 @@ import numpy as np
 
 from edge.errors import InputError
 from edge.samples import MAX_RATE_HZ, Block, Gap, Layout, Samples
-from edge.sources.files.columns import EARLIEST_DATE_S, Columns, choose, find_columns
+from edge.sources.files.columns import Columns, choose, find_columns
 from edge.sources.files.formats import find_files
+from edge.sources.files.order import file_start_s, first_time_s, in_order
 from edge.sources.files.part import Part, Warn
 from edge.sources.files.timeline import Timeline
 from edge.sources.files.timing import RATE_TOLERANCE, Regulariser, Run
@@ -48,7 +49,7 @@ class Recording:
         self._given_hz, self._wanted, self._warn = rate_hz, channels, warn
         self.progress = 0.0
         """The share that has been read, from 0 to 1."""
-        self._files = self._in_order(files) if len(files) > 1 else files
+        self._files = in_order(files, rate_hz, warn) if len(files) > 1 else files
         self._first = self._files[0]()
         columns = find_columns(self._first, rate_hz)
         names = columns.names
@@ -107,21 +108,6 @@ class Recording:
         samples[:length] = np.nan
         return samples
 
-    def _in_order(self, files: list[Callable[[], Part]]) -> list[Callable[[], Part]]:
-        """By their first times, if each has its own. This also finds a bad file before the work starts."""
-        starts = []
-        for open_part in files:
-            part = open_part()
-            starts.append((_start_s(part, find_columns(part, self._given_hz)), part.source))
-        dated = [source for start_s, source in starts if start_s > EARLIEST_DATE_S]
-        undated = [source for start_s, source in starts if start_s <= EARLIEST_DATE_S]
-        if dated and undated:
-            raise InputError(f"{dated[0]} has dates and {undated[0]} has none, so they make no one timeline.")
-        # Undated files that all start within a second of each other each count from their own start.
-        if undated and max(starts)[0] - min(starts)[0] < 1:
-            return files
-        return [files[number] for number in sorted(range(len(files)), key=lambda number: starts[number][0])]
-
     def _runs(self, part: Part, number: int) -> Iterator[Run]:
         columns = find_columns(part, self._given_hz)
         chosen = self._match(part, columns)
@@ -153,12 +139,12 @@ class Recording:
         for run in Regulariser(part.source, time, self._given_hz or part.rate_hz, self._warn).runs(rows):
             if shift_s is None:
                 self._check_rate(part, run.rate_hz, "times")
-                if time.assumed and not self._given_hz:
+                if time.assumed and not self._given_hz and number == 0:
                     self._warn(
                         f"{part.source} does not say in what unit its times are. The only likely one makes "
                         f"{run.rate_hz:.6g} Hz. If that is not its rate, give --rate."
                     )
-                shift_s = _start_s(part, columns) - _first_time_s(part, columns)
+                shift_s = file_start_s(part, columns) - first_time_s(part, columns)
             yield run._replace(start_s=(run.start_s or 0.0) + shift_s)
 
     def _match(self, part: Part, columns: Columns) -> list[int]:
@@ -227,19 +213,3 @@ def _starts_with_dummy(samples: Samples) -> bool:
         return False
     with np.errstate(invalid="ignore", over="ignore"):
         return bool((np.abs(samples[1]) > 10 * np.ptp(samples[1:100], axis=0)).any())
-
-
-def _first_time_s(part: Part, columns: Columns) -> float:
-    if columns.time is None or part.head is None:
-        return 0.0
-    stamps = columns.time.stamps(part.head)
-    second = stamps[np.isfinite(stamps)][:2][-1]  # the first row may be a dummy
-    return float(second) * columns.time.seconds + columns.time.offset_s
-
-
-def _start_s(part: Part, columns: Columns) -> float:
-    """When the file starts: by its time column, to which a date in its header is added if that has none."""
-    first_s = _first_time_s(part, columns)
-    if columns.time and columns.time.counts_rows:
-        return part.start_s or first_s % EARLIEST_DATE_S
-    return first_s if first_s > EARLIEST_DATE_S else first_s + (part.start_s or 0.0)

@@ -122,6 +122,15 @@ def _blurred_steps(times: np.ndarray, steps: np.ndarray, cycle: float) -> Steps:
     return Steps(places + 1, blur)
 
 
+def fit_significant_digits(times: np.ndarray, rate_hz: float) -> tuple[float, float] | None:
+    """For stamps like 1.23E+02, whose last digit grows: the start and that digit, if `rate_hz` fits."""
+    steps = np.diff(times)
+    if np.mean(steps == 0) < 0.3 or len(rises := np.sort(steps[steps > 0])) < 3 or rises[-3] < 5 * rises[0]:
+        return None
+    behind = times - np.arange(len(times)) / rate_hz
+    return (float(behind.max()), float(rises[-3])) if np.ptp(behind) < rises[-3] + 0.5 / rate_hz else None
+
+
 def fit_line(times: np.ndarray, breaks: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
     """The step that fits all runs between `breaks`, when each run starts, and how late each stamp is.
 

@@ -10,13 +10,13 @@ from edge.errors import InputError
 from edge.samples import Samples
 from edge.sources.files.columns import TimeColumn
 from edge.sources.files.part import Warn
-from edge.sources.files.steps import fit_line, read_steps
+from edge.sources.files.steps import fit_line, fit_significant_digits, read_steps
 
 RATE_TOLERANCE = 0.01
 """Rates that differ by less are one nominal rate, on clocks that disagree."""
 _STRETCH_ROWS = 1 << 16
 _LATEST_S = 1e11
-_WRAPS = (2.0**8, 2.0**16, 2.0**24, 2.0**31, 2.0**32, 3_600.0, 86_400.0)
+_WRAPS = (2.0**8, 2.0**16, 2.0**24, 2.0**31, 2.0**32, 3_600.0, 43_200.0, 86_400.0)
 
 
 class Run(NamedTuple):
@@ -53,6 +53,7 @@ def _tidy(rate_hz: float, doubt: float) -> float:
     return next((short for short in candidates if abs(short / rate_hz - 1) <= doubt), rate_hz)
 
 
+@np.errstate(invalid="ignore", over="ignore")  # an overload becomes NaN
 def _resample(times: np.ndarray, samples: Samples, grid: np.ndarray) -> Samples:
     """Cubic Hermite interpolation of (rows, channels), taken at rising `times`."""
     rows = np.arange(len(times))
@@ -160,6 +161,12 @@ class Regulariser:
             return
         step_s = 0.0
         if times[-1] > times[0]:
+            mean_hz = (len(times) - 1) / (times[-1] - times[0])
+            for rate_hz in filter(None, (self._rate_hz, self._stated_hz, _tidy(mean_hz, 0.005))):
+                if fit := fit_significant_digits(times, rate_hz):
+                    self._rate_hz = self._rate_hz or rate_hz
+                    yield Run(samples, rate_hz, fit[0], fit[1] * rate_hz)
+                    return
             breaks, blur = read_steps(times, samples, self._rate_hz or self._stated_hz)
             step_s, starts, lateness = fit_line(times, breaks)
         if step_s == 0 or (self._rate_hz and len(times) < 3):
