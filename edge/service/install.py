@@ -52,10 +52,9 @@ def install(config_path: Path, root: Path | None = None, start: bool = True) -> 
     target = staged(unit.CONFIG)
     if target.exists() and target != source:
         yield f"Kept the service's earlier config as {_keep(target)}."
-    files[unit.CONFIG] = tomlkit.dumps(document).encode()
-    owner = None if root else source.stat().st_uid
-    for place, content in files.items():
-        _write(staged(place), content, secret=True, owner=owner)
+    files[unit.CONFIG] = tomlkit.dumps(document).encode(), source.stat().st_uid
+    for place, (content, owner) in files.items():
+        _write(staged(place), content, secret=True, owner=None if root else owner)
         yield f"Wrote {staged(place)}."
     if root:
         return
@@ -109,8 +108,8 @@ def _settle_ports(config: Config, document: Any) -> list[Path]:
     return ports
 
 
-def _gather_files(config: Config, document: Any) -> dict[Path, bytes]:
-    """The passwords and certificates that the service could not read where they are, by their new place."""
+def _gather_files(config: Config, document: Any) -> dict[Path, tuple[bytes, int]]:
+    """The secrets that the service could not read where they are: content and owner, by their new place."""
     files = {}
     for key, path in (msgspec.structs.asdict(config.mqtt) if config.mqtt else {}).items():
         if not isinstance(path, Path):
@@ -119,7 +118,7 @@ def _gather_files(config: Config, document: Any) -> dict[Path, bytes]:
         if path.parent != unit.CONFIG.parent and (unit.is_hidden(path) or not _public(path)):
             place = unit.CONFIG.with_name(f"{key.removesuffix('_file')}{path.suffix}")
         if place.parent == unit.CONFIG.parent:
-            files[place] = path.read_bytes()
+            files[place] = path.read_bytes(), path.stat().st_uid
         document["mqtt"][key] = str(place)
     return files
 
