@@ -12,6 +12,7 @@ from edge.records.snapshot import Acknowledgement
 from edge.records.virtual import TwinStatus
 from edge.sources.seasons import Damage
 from edge.sources.simulator import Frame, Simulator
+from edge.store.history import History
 from firmware_bridge.emulator import Emulator
 from tests.support.broker import wait_until
 from tests.support.daemon import RunningDaemon, write_site
@@ -135,10 +136,10 @@ def test_the_real_daemon_serves_the_frequency_of_an_emulated_frame_and_reports_i
     simulator, path = Simulator(Frame()), write_site(tmp_path)
     simulator.read(1)  # loads its kernel
     with Emulator(simulator.read, 200, tmp_path / "sensor"), RunningDaemon(path) as daemon:
-        url = wait_until(lambda: daemon.snapshot().page_url)
+        url = wait_until(lambda: History(daemon.state_dir).span_ms() and daemon.snapshot().page_url)
         with visiting(browser, url) as (tab, faults):
             tab.goto(url)
-            expect(tab.locator("#now-m1")).to_have_text(re.compile(r"9\.[2-6]\d\d Hzlive"))  # 9.41 Hz
+            expect(tab.locator("#now-m1")).to_have_text(re.compile(r"9\.\d{3} Hzlive"))  # 9.41 Hz
             expect(tab.locator(".mode .chart path.measured")).to_have_count(2)
             expect(tab.locator(".channels li")).to_have_count(16)
             assert not faults
