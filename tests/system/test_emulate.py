@@ -16,7 +16,7 @@ from edge.sources.device.emulation import Scene, building
 from edge.sources.device.playback import joins_up
 from firmware_bridge.emulator import Emulator
 from tests.support.broker import wait_until
-from tests.support.devices import G, blocks, read_until
+from tests.support.devices import G, blocks, brisk, read_until
 
 
 @contextmanager
@@ -25,7 +25,7 @@ def emulating(link, *arguments):
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
         try:
             assert "Ctrl-C" in process.stdout.readline()
-            with DeviceSource([DeviceConfig(name="deck", port=str(link))]) as source:
+            with brisk(), DeviceSource([DeviceConfig(name="deck", port=str(link))]) as source:
                 yield source
         finally:
             process.send_signal(signal.SIGTERM)

@@ -11,7 +11,7 @@ from edge.commission.probe import other_devices, probe
 from edge.commission.text_columns import describe_lines
 from edge.sources.device import DeviceSource
 from firmware_bridge.emulator import DataqBoard, Emulator, EpsonBoard, FramedBoard, TextBoard
-from tests.support.devices import G, plugged
+from tests.support.devices import G, brisk, plugged
 
 
 class GpsBoard(TextBoard):
@@ -64,7 +64,7 @@ def find_and_read(link, board, baud):
 @pytest.fixture(scope="module")
 def findings(tmp_path_factory):
     folder = tmp_path_factory.mktemp("probe")
-    with ThreadPoolExecutor(len(CASES)) as pool:
+    with brisk(), ThreadPoolExecutor(len(CASES)) as pool:
         return {name: pool.submit(find_and_read, folder / name, *case[:2]) for name, case in CASES.items()}
 
 
@@ -79,7 +79,7 @@ def test_each_kind_of_sensor_is_found_with_a_config_that_reads_it_or_is_explaine
 
 
 def test_a_port_in_use_is_left_alone(modewatch, tmp_path):
-    with plugged("epson", tmp_path) as rig, DeviceSource([rig.config()]) as source:
+    with brisk(), plugged("epson", tmp_path) as rig, DeviceSource([rig.config()]) as source:
         assert source.read(60)
         done = modewatch("probe", tmp_path / "sensor", "--json")
         source.read(0)
