@@ -18,6 +18,8 @@ Mask = NDArray[np.bool_]
 ROWS_PER_UNKNOWN = 6
 RIDGE = 1e-11  # keeps the equations solvable when one input repeats another
 _CAUTION = 1.5  # real errors come in bursts, which a filter fits more readily than white noise
+_DRIFTING = 0.25  # the share of the error that must be slow to count as drift
+_LEAST_TRUST = 0.5  # a factor that rests on a few swings is itself rough
 _BLOCK = 1 << 14
 
 
@@ -90,19 +92,52 @@ def fit_filter(inputs: Array, target: Array, max_ahead: int, unknowns: int) -> t
     products = _reordered(window_products(inputs, use, span), order)
     products[np.diag_indices(len(order))] += RIDGE * len(inputs)
     factor = linalg.cholesky(products.T, lower=True, overwrite_a=True, check_finite=False)
-    cross = correlate(wanted[:, None], inputs, span).ravel()[order]
-    gains = linalg.solve_triangular(factor, cross, lower=True, check_finite=False)
 
-    explained = float(gains @ gains)
-    unexplained = max(float(wanted @ wanted) - explained, 0.0)
-    gains *= _shares(gains, unexplained / max(int(use.sum()) - len(gains), 1), count)
-    # Drift and knocks pass for signal in that test. So the worse the fit, the more its far lags fade out.
-    fade = min(10 * unexplained / (explained or 1.0), 1.0)
-    gains *= 1 - fade * np.clip(1.25 * np.arange(len(gains)) / len(gains) - 0.25, 0, 1)
-    taps = np.zeros(span * count)
-    taps[order] = linalg.solve_triangular(factor, gains, lower=True, trans="T", check_finite=False)
+    def gains_for(values: Array) -> Array:
+        cross = correlate(values[:, None], inputs, span).ravel()[order]
+        return linalg.solve_triangular(factor, cross, lower=True, check_finite=False)
+
+    def taps_for(gains: Array) -> Array:
+        taps = np.zeros(span * count)
+        taps[order] = linalg.solve_triangular(factor, gains, lower=True, trans="T", check_finite=False)
+        return taps.reshape(span, count)
+
+    gains, rows = gains_for(wanted), int(use.sum())
+    error = (wanted - apply_filter(inputs, taps_for(gains))) * use
+    drift = _slow(error, span) * use
+    if drift @ drift > _DRIFTING * (error @ error):
+        # Each sensor drifts in its own way, and a few slow swings are easy to fit by chance. So the slow
+        # part gets a James-Stein factor of its own, and the vibration is judged against its own error.
+        slow = gains_for(_slow(wanted, span) * use)
+        by_chance = count / independent_values(drift) * float(drift @ drift)
+        trust = max(1 - by_chance / (float(slow @ slow) or 1.0), _LEAST_TRUST)
+        gains = _shrunk(gains - slow, error - drift, rows, count) + trust * _shrunk(slow, drift, rows, count)
+    else:
+        gains = _shrunk(gains, error, rows, count)
     kept = lags[: np.flatnonzero(gains).max(initial=0) // count + 1]
-    return taps.reshape(span, count)[kept.min() : kept.max() + 1], int(kept.max() - behind)
+    return taps_for(gains)[kept.min() : kept.max() + 1], int(kept.max() - behind)
+
+
+def independent_values(values: Array) -> float:
+    """How many values of white noise would pin down a variance as well as these do. NaN counts as 0."""
+    power = np.abs(fft.fft(np.nan_to_num(values))) ** 2
+    return float(power.sum() ** 2 / (power @ power)) if power.any() else np.inf
+
+
+def _slow(values: Array, span: int) -> Array:
+    """What changes too slowly for a filter of `span` taps to resolve."""
+    reach = max(span // 2, 32)
+    window = np.bartlett(2 * reach + 1) / reach
+    return apply_filter(np.pad(values, reach, mode="symmetric")[:, None], window[:, None])
+
+
+def _shrunk(gains: Array, error: Array, rows: int, count: int) -> Array:
+    """`gains`, nearest lags first, without what a fit to `rows` values of `error` would find anyway."""
+    unexplained = float(error @ error)
+    # Knocks pass for signal in the test of each group. So the worse the fit, the more its far lags fade.
+    fade = min(10 * unexplained / (float(gains @ gains) or 1.0), 1.0)
+    fading = 1 - fade * np.clip(1.25 * np.arange(len(gains)) / len(gains) - 0.25, 0, 1)
+    return gains * _shares(gains, unexplained / max(rows - len(gains), 1), count) * fading
 
 
 def _reordered(upper: Array, order: NDArray[np.intp]) -> Array:

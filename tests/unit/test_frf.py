@@ -8,7 +8,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from edge.dsp import holes
 from edge.dsp.frf import apply_filter, fit_filter, window_products
-from tests.support.nonlinear import chain
+from tests.support.nonlinear import chain, least_squares_rmse
 
 seeds = st.integers(0, 2**16)
 
@@ -39,6 +39,28 @@ def test_a_known_two_sided_response_is_recovered_from_correlated_inputs():
     expected[-1 - ahead - 3, 0], expected[-1 - ahead + 5, 1] = 2, -1
     np.testing.assert_allclose(taps, expected, atol=2e-3)
     assert len(taps) < 50  # the lags that hold nothing are dropped
+
+
+def test_drift_that_the_sensors_do_not_share_is_fitted_less_than_by_least_squares():
+    squares = []
+    for seed in range(24):
+        random = np.random.default_rng(seed)
+        samples = random.normal(size=(6000, 1)) + 0.1 * random.normal(size=(6000, 4))
+        samples += 0.1 * random.normal(size=(6000, 4)).cumsum(axis=0)
+        samples -= samples[:4200].mean(axis=0)
+        taps, ahead = fit_filter(samples[:4200, 1:], samples[:4200, 0], 40, 243)
+        predicted = apply_filter(np.pad(samples[:, 1:], ((len(taps) - 1 - ahead, ahead), (0, 0))), taps)
+        error = (predicted - samples[:, 0])[4200:-40]
+        squares.append((np.mean(error**2), least_squares_rmse(samples, 0, 40) ** 2))
+    ours, plain = np.sqrt(np.mean(squares, axis=0))
+    assert ours < 0.95 * plain
+
+
+def test_a_slow_movement_that_the_sensors_share_is_kept():
+    random = np.random.default_rng(0)
+    shared, own = random.normal(size=(2, 6000)).cumsum(axis=1) / 50
+    taps, _ = fit_filter(shared[:, None] + 0.01 * random.normal(size=(6000, 1)), shared + 0.03 * own, 40, 81)
+    assert taps.sum() == pytest.approx(1, abs=0.05)
 
 
 def test_the_filter_looks_no_further_ahead_than_it_may():

@@ -87,6 +87,11 @@ def test_on_a_real_building_the_filter_is_as_good_as_least_squares(recording):
     assert studied(samples, 2, "frf").scores[0].rmse < 1.05 * least_squares_rmse(samples, 2, 60)
 
 
+def test_a_real_building_whose_sensors_drift_gets_a_prediction_as_good_as_least_squares(recording):
+    samples = np.load(recording("palisaden.npy"))[:30_000].astype(float)
+    assert studied(samples, 0, "frf").scores[0].rmse < 1.05 * least_squares_rmse(samples, 0, 100)
+
+
 def test_a_tie_goes_to_the_simplest_model():
     error = NOISE[:, 0]
     assert choose([error, 0.99 * error, 0.985 * error]) == 0

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from edge.config.virtual import MODELS
 from edge.dsp import holes
-from edge.dsp.frf import Array, fit_filter
+from edge.dsp.frf import Array, fit_filter, independent_values
 from edge.errors import InputError
 from edge.models.virtual import fit_subsequences
 from edge.samples import Layout
@@ -102,8 +102,7 @@ def choose(errors: Sequence[Array]) -> int:
     for index, error in enumerate(errors):
         # An error that drifts holds few independent values, and another model can beat it by luck:
         # by about 1/√n with n such values.
-        power = np.abs(np.fft.fft(np.nan_to_num(error))) ** 2
-        luck = np.sqrt(power @ power) / power.sum() if power.any() else 0.0
+        luck = independent_values(error) ** -0.5
         if min(sizes) >= sizes[index] * (1 - np.clip(1.5 * luck, TIE, WIDEST_TIE)):
             return index
     raise AssertionError("the least error ties with itself")
