@@ -152,6 +152,19 @@ def test_the_alarm_stands_through_a_quiet_night_and_a_restart_and_clears_on_repa
     assert summary(site.feed(span(LONG_S))) == [("cleared", "sensor", "c")]
 
 
+def test_only_a_new_baseline_version_takes_a_blamed_channel_for_healthy():
+    site, wrong = Site(stored()), scaled(span(LONG_S), 2, 1.4)
+    site.feed(wrong)
+    site = Site(stored() | site.memory.changes() | {"virtual/twins": b"damaged"})
+    assert summary(site.feed(wrong) + site.feed(wrong)) == [
+        ("raised", "system", None),
+        ("cleared", "system", None),
+    ]
+    assert [twin.channel for twin in site.twins.status() if not twin.model] == ["c"]
+    assert summary(site.feed(wrong, version=2) + site.feed(wrong, version=2)) == [("cleared", "sensor", "c")]
+    assert all(twin.model for twin in site.twins.status())
+
+
 def test_a_second_bad_channel_is_named_too():
     site, samples = Site(stored()), scaled(span(LONG_S), 1, 2)
     alarms = site.feed(samples) + site.feed(scaled(samples, 4, 2))

@@ -27,6 +27,7 @@ HEALTHY_SAMPLES = 16_384
 RETRY_S = 6 * 3600.0  # if the structure was too still to learn from, try another time of day
 UNNOTICED_S = 150.0  # a channel may have been bad for this long before it was called failed
 _KEY = "virtual/twins"
+_VERSION_KEY = "virtual/version"
 _TROUBLE = "virtual/learning"
 
 
@@ -45,7 +46,10 @@ class Twins:
         self._failed: frozenset[int] = frozenset()
 
     def push(self, item: Block | Gap, failed: frozenset[int], baseline_version: int | None) -> list[Record]:
-        """Take the next part of the decimated, high-passed stream. `failed` holds column numbers."""
+        """Take the next part of the decimated, high-passed stream. `failed` holds column numbers.
+
+        A new `baseline_version` takes every channel for healthy, so only a person's order may change it.
+        """
         if isinstance(item, Gap) or not len(item.samples):
             return []  # the next block's index shows the break
         version = baseline_version if self._config.enabled and len(item.layout.channels) > 1 else None
@@ -104,18 +108,24 @@ class Twins:
                 learned, alarms = None, self._trouble(block, "The stored virtual sensors were damaged")
             if learned and learned.layout == block.layout:
                 self._adopt(learned, watch=learned.baseline_version == version)
-        if not self._suspects:
-            time_ms = block.clock.time_ms(block.index)
-            message = "The twins were set aside. New ones will take the channel as it is now for healthy."
-            for alarm_id in [each for each in self._latch.standing if version is None or each != _TROUBLE]:
-                alarms += self._latch.clear(alarm_id, time_ms, message)
+        # Twins that are lost, or that no longer fit the stream's rate, are no reason to trust a channel.
+        kept = set() if version is None else {_TROUBLE}
+        if version != self._memory.load(_VERSION_KEY, int):
+            self._memory.save(_VERSION_KEY, version)
+        else:
+            kept |= {f"twin/{name}" for name in block.layout.channels}
+        time_ms = block.clock.time_ms(block.index)
+        message = "The twins were set aside. New ones will take the channel as it is now for healthy."
+        for each in sorted(self._latch.standing.keys() - kept):
+            alarms += self._latch.clear(each, time_ms, message)
         return alarms
 
     def _learn(self, block: Block, failed: frozenset[int], version: int) -> list[Alarm]:
         from edge.stages.virtual.learned import keep, learn
+        from edge.stages.virtual.suspects import blamed
 
         if self._job is None and block.index >= self._idle_until:
-            healthy = self._gather(block, failed)
+            healthy = self._gather(block, failed | blamed(self._latch, block.layout))
             if healthy is not None:
                 self._job = self._submit(learn, healthy, block.layout, version, float(self._config.delay))
         if self._job is None or not self._job.done():
@@ -129,7 +139,7 @@ class Twins:
         if self._stand_ins:  # a channel that has already failed can teach nothing, and keeps its old twin
             untaught = failed - {sensor.target for sensor in learned.sensors}
             learned.sensors.extend(filter(None, map(self._stand_ins.best, sorted(untaught))))
-        for key in self._memory.keys("virtual/"):
+        for key in set(self._memory.keys("virtual/")) - {_VERSION_KEY}:
             self._memory.save(key, None)
         keep(self._memory, _KEY, learned)
         self._adopt(learned, watch=True)

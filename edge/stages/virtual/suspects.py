@@ -9,7 +9,7 @@ from edge.config.virtual import VirtualConfig
 from edge.latch import Latch
 from edge.memory import Memory
 from edge.records import Alarm
-from edge.samples import Block
+from edge.samples import Block, Layout
 from edge.stages.virtual.learned import Learned
 from edge.stages.virtual.watch import LOOK, Look, watch_for
 from edge.units import format_duration
@@ -17,6 +17,11 @@ from edge.units import format_duration
 LOOKS = 10  # in one `persistence`
 AGREEING = 8
 LEVELS_KEY = "virtual/levels"
+
+
+def blamed(latch: Latch, layout: Layout) -> frozenset[int]:
+    """The channels whose twin alarm stands."""
+    return frozenset(at for at, name in enumerate(layout.channels) if f"twin/{name}" in latch.standing)
 
 
 class Suspects:
@@ -30,7 +35,7 @@ class Suspects:
         self._period = max(LOOK, round(config.persistence * self._rate_hz / LOOKS))
         self._samples = np.empty((LOOK, len(names)), np.float32)
         self._start, self._filled = -1, 0
-        self.named = frozenset(at for at, name in enumerate(names) if f"twin/{name}" in latch.standing)
+        self.named = blamed(latch, learned.layout)
         self._evidence: dict[int, deque[bool]] = {}
         # A wrong gain hides in the sensors' noise on a quiet night. So a good look counts only when the
         # structure moves about as much as when the channel last looked wrong.
@@ -52,17 +57,17 @@ class Suspects:
             if self._filled == LOOK:
                 if look := self._watch.look(self._samples, failed, self.named, self._config.error_ratio):
                     self.errors = look.errors
-                    alarms += self._weigh(look, failed, block.clock.time_ms(self._start + LOOK))
+                    alarms += self._weigh(look, block.clock.time_ms(self._start + LOOK))
                 self._start, self._filled = self._start + self._period, 0
         return alarms
 
-    def _weigh(self, look: Look, failed: frozenset[int], time_ms: int) -> list[Alarm]:
+    def _weigh(self, look: Look, time_ms: int) -> list[Alarm]:
         limit, alarms = self._config.error_ratio, []
         concerned = {*self._evidence, *self.named} | ({look.culprit} if look.culprit is not None else set())
         for channel in sorted(concerned):
             named = channel in self.named
             wrong = look.ratios[channel] > (1 + limit) / 2 if named else channel == look.culprit
-            if channel in failed:  # its own alarm says more
+            if np.isnan(look.errors[channel]):  # it has failed, or has no twin
                 self._evidence.pop(channel, None)
                 continue
             if wrong and not named:
