@@ -71,3 +71,57 @@ def test_sound_channels_are_passed(samples):
 def test_offset_and_level_are_reported():
     state = judge_channels(9.81 + 0.02 * np.random.default_rng(0).normal(size=(6000, 1)), 100)[0]
     assert (state.offset, state.rms, state.noise) == pytest.approx((9.81, 0.02, 0.02), rel=0.05)
+
+
+def fading(channels, seed):
+    """A beam whose load dies away, with one sensor near a support and one of a noisier make."""
+    rng = np.random.default_rng(seed)
+    shapes = np.sin(np.pi * np.outer([0.01, *rng.uniform(0.1, 0.9, channels - 1)], [1, 2, 3, 4]))
+    motion = ambient(rng, [2.2, 8.8, 19.8, 35.2], [0.01] * 4, shapes, 100, 900, 0, forces=2)
+    noise = 0.02 * rng.normal(size=motion.shape) * ([1] * (channels - 1) + [6])
+    return motion * np.geomspace(1, 0.002, len(motion))[:, None] + noise
+
+
+@pytest.mark.parametrize("step", [1e-6, 0.09])
+@pytest.mark.parametrize("channels", [2, 6, 16])
+def test_channels_that_sink_into_their_noise_at_dusk_are_sound(channels, step):
+    samples = ((fading(channels, channels) + np.linspace(0, 1, channels)) / step).round() * step
+    assert not only(Alarm, track(block(samples, 100), [2.2, 8.8], 30))
+
+
+def test_a_dead_channel_is_not_mended_by_a_still_night():
+    samples = fading(8, 0)
+    samples[9000:, 3] = 0.02 * np.random.default_rng(0).normal(size=81_000)
+    alarms = only(Alarm, track(block(samples, 100), [2.2, 8.8], 30))
+    assert [(alarm.channel, alarm.cause, alarm.state) for alarm in alarms] == [("3", "dead", "raised")]
+
+
+def test_a_fast_mode_is_not_noise_beside_an_unplugged_channel():
+    rng = np.random.default_rng(0)
+    samples = np.hstack([ambient(rng, [27], [0.01], [[1]], 100, 60), 0.05 * rng.normal(size=(6000, 1))])
+    assert judge_channels(samples, 100)[0].fault is None
+
+
+def test_a_fast_mode_is_seen_to_clip_though_it_leaves_the_rail_at_once():
+    samples = ambient(np.random.default_rng(0), [35], [0.01], [[1]], 100, 60)
+    assert judge_channels(samples.clip(-1.5, 1.5), 100)[0].fault == "clipped"
+
+
+def test_noise_is_named_when_most_channels_have_it():
+    samples = SAMPLES[:24_000].copy()
+    samples[12_000:, :11] += 20 * np.random.default_rng(0).normal(size=(12_000, 11))
+    alarms = only(Alarm, track(block(samples, 100), HZ))
+    assert {(alarm.channel, alarm.cause) for alarm in alarms} == {(str(c), "noisy") for c in range(11)}
+
+
+def test_one_wild_value_raises_no_alarm():
+    samples = SAMPLES[:24_000].copy()
+    samples[15_000, 4] = 3000
+    assert not only(Alarm, track(block(samples, 100), HZ))
+
+
+def test_a_few_values_missing_from_every_channel_still_give_frequencies():
+    holes = np.random.default_rng(0).random(SAMPLES.shape) < 0.04
+    np.testing.assert_allclose(
+        field(track(block(np.where(holes, np.nan, SAMPLES), 100), HZ)), [HZ] * 10, rtol=0.01
+    )

@@ -8,7 +8,8 @@ from edge.latch import Latch
 from edge.memory import Memory
 from edge.records import Alarm
 from edge.samples import Layout, Samples
-from edge.stages.quality.judge import ChannelState, judge, judge_channels
+from edge.stages.quality.judge import ChannelState, judge, judge_channels, no_past
+from edge.stages.quality.peers import Sign
 
 __all__ = ["REMEDIES", "ChannelState", "Quality", "judge_channels"]
 
@@ -47,8 +48,9 @@ class Quality:
         self._stretches: list[list[ChannelState]] = []
         self._latch = Latch(memory, "quality")
         usual = memory.load("quality", _Usual)
-        fresh = _Usual(layout.channels, np.full((2, channels), np.nan))
-        self._usual = usual if usual and usual.channels == layout.channels else fresh
+        fresh = _Usual(layout.channels, no_past(channels))
+        fits = usual and usual.channels == layout.channels and usual.traits.shape == fresh.traits.shape
+        self._usual = usual if usual and fits else fresh
         self._streaks = [(False, 0.0, 0)] * channels  # whether faulty, for how long, for how many windows
         self.states: list[ChannelState] = []
         """Of the last window."""
@@ -77,8 +79,8 @@ class Quality:
         ]
         self._stretches = []
         failed = {c for c, state in enumerate(self.states) if state.fault}
-        if len(failed) == len(self.states):  # clipping spares the frequency, and that is better than none
-            failed = {c for c in failed if self.states[c].fault != "clipped"}
+        if len(failed) == len(self.states):  # these two spare the frequency, and that is better than none
+            failed = {c for c in failed if self.states[c].sign not in (Sign.CLIPPED, Sign.PATCHY)}
         self.failed = frozenset(failed)
         return self._alarms(time_ms, seconds)
 
@@ -91,10 +93,11 @@ class Quality:
         if self._filled >= _LEAST_SAMPLES:
             usual, seconds = self._usual, self._filled / self._layout.rate_hz
             states, traits = judge(
-                self._rows, self._filled, self._missing, self._offsets, self._layout.rate_hz, usual.traits
-            )
+                self._rows, self._filled, self._missing, self._offsets, self._layout.rate_hz, usual.traits,
+                self.states,
+            )  # fmt: skip
             self._stretches.append(states)
-            traits[:, [state.fault is not None for state in states]] = np.nan
+            traits[[state.fault is not None for state in states]] = np.nan
             step = (traits - usual.traits) * (seconds / min(usual.seconds + seconds, _LEARNING_S))
             usual.traits = np.where(
                 np.isnan(usual.traits), traits, usual.traits + np.where(np.isnan(step), 0, step)
@@ -120,7 +123,8 @@ class Quality:
             lasted_s, windows = (lasted_s + seconds, windows + 1) if faulty == was_faulty else (seconds, 1)
             self._streaks[c] = faulty, lasted_s, windows
             # One knock beside a sensor looks like a rattle, so that takes a second window.
-            if state.fault and lasted_s >= _RAISE_AFTER_S and (windows > 1 or state.fault != "loose"):
+            patient = state.sign in (Sign.SPIKES, Sign.JOLT, Sign.ADRIFT)
+            if state.fault and lasted_s >= _RAISE_AFTER_S and (windows > 1 or not patient):
                 message = f"Channel {name} is {state.fault}: {state.evidence}. {REMEDIES[state.fault]}"
                 alarms += self._latch.set(
                     Alarm(

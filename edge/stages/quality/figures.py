@@ -34,14 +34,17 @@ def measure_channels(rows: Samples, count: int, parts: int) -> tuple[Vector, Sam
             steps += squares
             kurtosis[part] = fourths * later.size / (squares * squares + 1e-300)
         # A door that slams beside a sensor gives spikes too, but not in most parts of a stretch.
-        figures[NOISE, c], figures[KURTOSIS, c] = np.sqrt(steps / (2 * count)), low_median(kurtosis)
-        figures[STILL, c], figures[CLIPPED, c] = _flat_runs(row) if repeats >= 3 else (1, 0.0)
+        figures[NOISE, c], figures[KURTOSIS, c] = np.sqrt(steps / (2 * count)), _low_median(kurtosis)
 
         # Taken about a straight line, so that drift passes for neither motion nor noise.
         middle, spacing = (probe.size - 1) / 2, count / probe.size
         total = moment = lever = power = 0.0
+        top = bottom = row[0]
         for i in range(probe.size):
-            probe[i] = row[int(i * spacing)]
+            value = probe[i] = row[int(i * spacing)]
+            repeats += i > 0 and (value == top) | (value == bottom)  # a fast mode leaves a rail at once
+            top, bottom = max(top, value), min(bottom, value)
+        figures[STILL, c], figures[CLIPPED, c] = _flat_runs(row) if repeats >= 3 else (1, 0.0)
         for i in range(probe.size):
             total += probe[i]
             moment += probe[i] * (i - middle)
@@ -89,7 +92,7 @@ def echo(rows: Samples, count: int, live: NDArray[np.bool_], channel: int) -> fl
 
 
 @kernel
-def low_median(values: Vector) -> float:
+def _low_median(values: Vector) -> float:
     """The lower of two middle values. It sorts in place, by insertion: there are only ever a few."""
     for i in range(1, values.size):
         while i > 0 and values[i - 1] > values[i]:
