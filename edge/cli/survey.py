@@ -167,6 +167,8 @@ def _save(config: Config, path: Path, records: list[Survey], track: tuple[str, .
         err=as_json,
     )
     if not as_json:
+        if config.mqtt:
+            next_step("mqtt test", path, "proves the way to the broker and back")
         next_step(
             "service install",
             path,

@@ -12,17 +12,20 @@ _NARROWEST = 7e-4  # of the frequency. A bare steel frame goes down to 0.1% damp
 
 def is_machine(spectrum: Spectrum, peak: Resonance) -> bool:
     """Whether it is a machine whose speed wanders: too narrow for a mode, or too steady in its envelope."""
+    narrow = peak.width_hz(spectrum.duration_s) < _NARROWEST * peak.frequency_hz
+    return narrow or envelope_variance(spectrum, peak) < 0.12
+
+
+def envelope_variance(spectrum: Spectrum, peak: Resonance) -> float:
+    """The variance of its power over the squared mean, noise aside: 1 for a mode, and 0 for a machine."""
     width_hz = peak.width_hz(spectrum.duration_s)
-    if width_hz < _NARROWEST * peak.frequency_hz:
-        return True
     coordinate = _around(spectrum, peak, max(6 * width_hz, 15 / spectrum.duration_s))
     size = 2 * len(coordinate)
     power = (
         np.abs(fft.ifft(coordinate, size)[2 : int(size * spectrum.step_hz * spectrum.duration_s) - 2]) ** 2
     )
-    # Noise aside, the variance of the power over its squared mean is 1 for a mode and 0 for a machine.
     clean = 1 - min(0.7, peak.floor / float(np.mean(np.abs(coordinate) ** 2)))
-    return 1 - (1 - float(power.var() / power.mean() ** 2)) / clean**2 < 0.12
+    return 1 - (1 - float(power.var() / power.mean() ** 2)) / clean**2
 
 
 def stands_out(spectrum: Spectrum, peak: Resonance) -> bool:

@@ -17,6 +17,11 @@ _LAG_CYCLES = 4
 _LEAST_UNSTEADINESS = 0.15
 
 
+def gauge(spectrum: Spectrum, peak: Resonance) -> None:
+    """Fill in a measured peak's `unsteadiness`."""
+    peak.unsteadiness = max(1.0, fluctuation(spectrum, peak)[2] ** 2)
+
+
 def fluctuation(spectrum: Spectrum, mode: Resonance) -> tuple[float, float, float]:
     """How a measured mode varies within its stretch.
 

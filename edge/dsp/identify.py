@@ -6,6 +6,7 @@ import numpy as np
 
 from edge.dsp.character import is_one_blow
 from edge.dsp.cluster import Band, clusters
+from edge.dsp.hilbert import gauge
 from edge.dsp.resonance import Resonance, mac, measure
 from edge.dsp.scan import scan
 from edge.dsp.spectrum import Spectrum
@@ -30,8 +31,9 @@ def find_peaks(
     known: Sequence[Resonance] = (),
     hints_hz: Sequence[float] = (),
     blows: bool = True,
-) -> list[Resonance]:
-    """Every resonance in a band with the evidence `needed`, and those already `known`, by frequency.
+) -> tuple[list[Resonance], list[Resonance]]:
+    """Every resonance in a band with the credit `needed`, and those already `known`, by frequency. Then
+    the doubtful ones: as clear, but under a load in bursts that could have made them by chance.
 
     `hints_hz` are tried even where nothing stands out, since a mode can hide in a stronger one's flank. With
     `blows`, less is asked of a hammer test, whose spectrum lacks the scatter that evidence allows for.
@@ -41,11 +43,16 @@ def find_peaks(
         peak = measure(spectrum, guess, others)
         if peak and blows and peak.evidence < needed and is_one_blow(spectrum, peak):
             peak.evidence = min(5 * peak.evidence, needed + peak.evidence)
+        elif peak and peak.evidence > 0.6 * needed:
+            gauge(spectrum, peak)
+            if peak.credit <= needed < peak.evidence:
+                doubtful.append(peak)
         return peak
 
     duration_s = spectrum.duration_s
     low_hz = max(low_hz, LEAST_CYCLES / duration_s)
     found = list(known)
+    doubtful: list[Resonance] = []
     guesses = scan(spectrum, low_hz, high_hz)[:_MOST_TRIES]
     for hz in hints_hz:
         near = spectrum.values[spectrum.bins(0.99 * hz, 1.01 * hz)].astype(complex)
@@ -59,7 +66,7 @@ def find_peaks(
         if any(is_same(guess, peak, duration_s, least_mac=0.85) for peak in found):
             continue
         peak = measured(guess, found)
-        if peak and peak.evidence > 0.6 * needed and low_hz <= peak.frequency_hz <= high_hz:
+        if peak and peak.credit > 0.6 * needed and low_hz <= peak.frequency_hz <= high_hz:
             _admit(found, peak, duration_s)
 
     # Each was fitted beside those found before it. Now each has to hold its own beside all the others.
@@ -67,14 +74,14 @@ def find_peaks(
         if peak in found and peak not in known:
             found.remove(peak)
             again = measured(Resonance(peak.frequency_hz, peak.damping, peak.shape), found)
-            if again and again.evidence > needed:
+            if again and again.credit > needed:
                 _admit(found, again, duration_s)
     for cluster in clusters(found, duration_s):
         if not all(peak in known for peak in cluster):
             rest = [peak for peak in found if peak not in cluster]
             parted = _part(spectrum, cluster, rest, needed, 1) or _part(spectrum, cluster, rest, needed, 0)
             found = rest + (parted or cluster)
-    return sorted(found, key=lambda peak: peak.frequency_hz)
+    return sorted(found, key=lambda peak: peak.frequency_hz), doubtful
 
 
 def drop_mixtures(peaks: Sequence[Resonance], duration_s: float) -> list[Resonance]:
@@ -118,11 +125,10 @@ def _part(
     for guess in guesses:
         mates = [other for other in guesses if other is not guess]
         peak = measure(spectrum, guess, rest + mates, mates)
-        if (
-            not peak
-            or peak.evidence < needed * (1 + more)
-            or any(_rivals(peak, other, duration_s, 0.9) for other in parted + rest)
-        ):
+        if not peak or any(_rivals(peak, other, duration_s, 0.9) for other in parted + rest):
+            return []
+        gauge(spectrum, peak)
+        if peak.credit < needed * (1 + more):
             return []
         parted.append(peak)
     return parted

@@ -33,6 +33,13 @@ class Resonance:
     """The standard error under a steady load."""
     weights: Shape | None = None
     """The spatial filter."""
+    unsteadiness: float = 1.0
+    """By how much a load that comes in bursts raises the variances. 1 until it is gauged."""
+
+    @property
+    def credit(self) -> float:
+        """The evidence that is left once bursts are allowed for: a few of them leave a spectrum lumpy."""
+        return self.evidence / max(1.0, self.unsteadiness - 0.5)  # a steady load reads up to 1.5 by chance
 
     def width_hz(self, duration_s: float) -> float:
         """The peak's half-width, with what a stretch of this length adds."""
@@ -72,4 +79,8 @@ def measure(
         spectrum.values, spectrum.step_hz, spectrum.duration_s, table,
         np.array([mode.shape for mode in modes]), guess.slope, guess.slope_precision,
     )  # fmt: skip
-    return Resonance(frequency_hz, damping, shape, *figures, weights) if is_peak else None
+    slope, precision, height, floor, evidence, sigma_hz = figures
+    peak = Resonance(
+        frequency_hz, damping, shape, slope, precision, height, floor, evidence, sigma_hz, weights
+    )
+    return peak if is_peak else None

@@ -66,7 +66,7 @@ def find_modes(
             continue
         own = spectrum.of_channels(group[live])
         lines_hz += [line.frequency_hz for line in remove_lines(own, LOWEST_HZ, own.top_hz)]
-        peaks = find_peaks(own, LOWEST_HZ, own.top_hz, 1.5 * least_evidence(len(live)))
+        peaks, _ = find_peaks(own, LOWEST_HZ, own.top_hz, 1.5 * least_evidence(len(live)))
         machines = [peak for peak in peaks if is_machine(own, peak)]
         lines_hz += [peak.frequency_hz for peak in machines]
         for peak in drop_mixtures(

@@ -1,6 +1,7 @@
 """Structures with known answers, made apart from the product's own simulator."""
 
 import numpy as np
+from scipy import signal
 
 
 def ambient(rng, hz, damping, shapes, rate_hz, seconds, noise=0.05, slope=2, forces=None):
@@ -25,6 +26,24 @@ def ambient(rng, hz, damping, shapes, rate_hz, seconds, noise=0.05, slope=2, for
     load[1:] *= response
     motion = np.fft.irfft(load, size, axis=0)[:samples] @ np.asarray(shapes).T
     return (motion + noise * rng.normal(size=motion.shape)).astype(np.float32)
+
+
+def driven(hz, damping, load, rate_hz):
+    """Modal accelerations (samples, modes) under a `load` of that shape, from each mode's own poles."""
+    poles = np.exp(2 * np.pi * np.asarray(hz) / rate_hz * (-damping + 1j * np.sqrt(1 - damping**2)))
+    filters = ([1, -2 * pole.real, abs(pole) ** 2] for pole in poles)
+    return np.column_stack([signal.lfilter([1, -2, 1], a, u) for a, u in zip(filters, load.T, strict=True)])
+
+
+def traffic(rng, hz, damping, shapes, rate_hz, seconds):
+    """A country road: a vehicle of any weight every 40 s or so, for 2 to 5 s, and a light wind."""
+    level = np.full(round(seconds * rate_hz), 0.03)
+    for start in rng.integers(0, len(level), round(seconds / 40)):
+        passing = level[start : start + round(rng.uniform(2, 5) * rate_hz)]
+        passing += rng.lognormal() * np.hanning(len(passing))
+    load = (level[:, None] * rng.normal(size=(len(level), 2))) @ rng.normal(size=(2, len(hz)))
+    motion = driven(hz, damping, load, rate_hz) @ np.asarray(shapes).T
+    return 0.01 * (motion / motion.std() + 0.01 * rng.normal(size=motion.shape))
 
 
 def random_structure(rng):

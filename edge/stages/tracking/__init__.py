@@ -2,12 +2,14 @@
 
 import math
 from collections.abc import Sequence
+from statistics import median_high
 from typing import Literal
 
 import msgspec
 import numpy as np
 from msgspec.structs import replace
 
+from edge.dsp.character import is_machine
 from edge.dsp.hilbert import fluctuation
 from edge.dsp.resonance import Resonance
 from edge.dsp.sliding import Aim
@@ -18,7 +20,7 @@ from edge.records import Mode, Survey
 from edge.records.base import rounded
 from edge.samples import Layout, Samples
 from edge.stages.tracking.follow import Follower, Sighting
-from edge.stages.tracking.track import CLEAR, YOUNG, Track, match
+from edge.stages.tracking.track import CLEAR, YOUNG, Track, is_news, match
 
 _KEY = "tracking"
 _SAVE_EVERY_S = 600.0
@@ -50,8 +52,8 @@ class Tracker:
         """The tracked modes."""
         return {track.name: track.nominal_hz for track in self._state.followers[0].tracks}
 
-    def adopt(self, findings: Sequence[Finding], tracked: Sequence[Finding]) -> None:
-        """Track some of a survey's modes, starting from what it measured."""
+    def adopt(self, findings: Sequence[Finding], tracked: Sequence[Finding], share: float = 1.0) -> None:
+        """Track some of a survey's modes, starting from what it measured. A window is `share` of its data."""
         self._arrange([finding.best.frequency_hz for finding in tracked])
         for number, follower in enumerate(self._state.followers):
             for track, finding in zip(follower.tracks, tracked, strict=True):
@@ -59,6 +61,7 @@ class Tracker:
                 if number in finding.parts:
                     track.learn(*finding.parts[number], None)
                     track.windows = track.reference_windows = YOUNG
+                    track.evidence, track.unproven = track.evidence * share, True
             for finding in findings:
                 if number in finding.parts and finding not in tracked:
                     follower.meet(*finding.parts[number])
@@ -147,9 +150,7 @@ class Tracker:
             names = tuple(self._layout.channels[c] for c in group)
             follower = earlier.get(names, Follower(names, []))
             kept = {track.name: track for track in follower.tracks}
-            follower.tracks = [
-                kept.pop(t.name, None) or Track.at(t.name, t.frequency_hz, len(names)) for t in wanted
-            ]
+            follower.tracks = [kept.get(t.name) or t.anew(len(names)) for t in wanted]
             # A bystander that is now to be tracked would otherwise claim its own peak.
             if state.names_given > names_before:
                 follower.bystanders = []
@@ -188,26 +189,26 @@ class Tracker:
             found = sightings[number].found if number in sightings else {}
             if track in found and not _agree(found[track], best):
                 sightings[number].strangers.append(found.pop(track))
-                track = follower.tracks[at] = Track.at(track.name, track.nominal_hz, len(follower.channels))
+                track = follower.tracks[at] = track.anew(len(follower.channels))
             if track not in found:
-                track.frequency_hz, track.reach = best.frequency_hz, 0.015
-                track.nominal_hz = best.frequency_hz if number else track.nominal_hz
+                track.first_hz = track.frequency_hz = best.frequency_hz
+                track.reach = 0.015
 
     def _reason(self, at: int, sightings: dict[int, Sighting]) -> Literal["quiet", "lost", "sensor"]:
         number = max(range(len(self._groups)), key=lambda n: self._state.followers[n].tracks[at].evidence)
         track, sighting = self._state.followers[number].tracks[at], sightings.get(number)
         if sighting is None or (track.windows and np.nansum(np.abs(track.shape[sighting.live]) ** 2) < 0.5):
             return "sensor"
-        if track.windows < 2 or track.evidence < CLEAR:
-            return "quiet"  # it was never clear enough for its absence to mean anything
-        if any(peak.evidence > CLEAR for peak in sighting.strangers):
+        if not track.expected or track in sighting.hidden:
+            return "quiet"
+        if any(is_news(p) and not is_machine(sighting.spectrum, p) for p in sighting.strangers):
             return "lost"
-        levels = sorted(
-            math.log(peak.height) - other.log_height
-            for other, peak in sighting.found.items()
-            if other.windows
-        )
-        return "lost" if levels and levels[len(levels) // 2] > math.log(0.4) else "quiet"
+        # The load, beside what it was when this mode used to show. Was it enough to make the mode clear?
+        levels = [
+            math.log(p.height) - other.log_height for other, p in sighting.found.items() if other.windows
+        ]
+        load = math.exp(min(0.0, median_high(levels) - track.log_calm)) if levels else 0.0
+        return "lost" if load > 0.4 and load * track.evidence > CLEAR else "quiet"
 
     def _aim(
         self, number: int, peak: Resonance, at: int, sightings: dict[int, Sighting], rate_hz: float
@@ -233,13 +234,17 @@ class Tracker:
 
 def _observed(template: Mode, track: Track, peak: Resonance, sighting: Sighting) -> Mode:
     spread_hz, amplitude, widening = fluctuation(sighting.spectrum, peak)
+    # A fit that is much narrower than the mode has caught one crest of it, and is surer than it should be.
+    usual_hz, duration_s = track.damping * track.frequency_hz, sighting.spectrum.duration_s
+    narrowing = max(1.0, 0.7 * usual_hz / peak.width_hz(duration_s))
+    sigma_hz = widening * max(peak.sigma_hz * math.sqrt(narrowing), 0.8 * usual_hz / math.sqrt(peak.evidence))
     likeness = match(track.reference, peak.shape, sighting.live)
     return replace(
         template,
         mode=track.name,
         observed=True,
         frequency_hz=rounded(peak.frequency_hz, 7),
-        sigma_hz=rounded(peak.sigma_hz * widening, 3),
+        sigma_hz=rounded(sigma_hz, 3),
         spread_hz=rounded(spread_hz, 4),
         damping_ratio=rounded(peak.damping, 3),
         amplitude=rounded(amplitude, 4),

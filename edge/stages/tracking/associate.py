@@ -4,13 +4,14 @@ import math
 from collections.abc import Sequence
 
 from edge.dsp.resonance import Resonance
-from edge.stages.tracking.track import CLEAR, YOUNG, Channels, Track, match
+from edge.stages.tracking.track import YOUNG, Channels, Track, is_news, match
 
 NEAR = 0.15
 """How far a mode is followed in one step, as the logarithm of the ratio of frequencies."""
 FAR_BELOW, FAR_ABOVE = 0.6, 0.25
 """The same, when its shape is kept and no other mode has one like it."""
 _FAINT = 0.2
+_IN_STEP = 0.008
 _UNMATCHED = 4.0
 
 
@@ -43,31 +44,52 @@ def associate(tracks: Sequence[Track], peaks: Sequence[Resonance], live: Channel
             best = total, chosen
     found = {track: peaks[at] for track, at in best[1].items()}
 
-    # When modes vanish and new peaks appear, the structure has changed so much that a peak of a shape
-    # that several modes share may be any of them. Lost is then the honest answer.
     settled = [track for track in tracks if track.name and track.windows >= YOUNG]
-    missing = [track for track in settled if track not in found]
-    new = [peak for peak in peaks if peak.evidence > CLEAR and peak not in found.values()]
-    if missing and new:
-        # Unless every peak is where a mode was. Then a sensor has been turned over, or cables swapped.
-        in_place = {
-            min(tracks, key=lambda t: abs(t.frequency_hz - peak.frequency_hz) + 1e9 * (t in found)): peak
-            for peak in new
-        }
-        if len(in_place) == len(new) and all(
-            t not in found and t.is_at(peak) for t, peak in in_place.items()
-        ):
-            witnesses = [track for track in settled if track in found] or list(in_place)[1:]
-            if witnesses and all(track.is_at((found | in_place)[track]) for track in witnesses):
-                return found | in_place
-        for track in settled:
-            if (
-                track in found
-                and not distinct[track]
-                and (2 * len(missing) > len(settled) or not track.is_at(found[track]))
-            ):
-                del found[track]
-    return found
+    new = [peak for peak in peaks if is_news(peak) and peak not in found.values()]
+    if not new or all(track in found or not track.expected for track in settled):
+        return found
+    return _rewired(tracks, settled, found, new) or _beyond_doubt(settled, found, distinct)
+
+
+def _rewired(
+    tracks: Sequence[Track], settled: list[Track], found: dict[Track, Resonance], new: list[Resonance]
+) -> dict[Track, Resonance]:
+    """All the matches if every peak is where a mode was: a sensor was turned over, or cables swapped."""
+    missing = [track for track in tracks if track not in found]
+    in_place = {min(missing, key=lambda t: abs(t.frequency_hz - peak.frequency_hz)): peak for peak in new}
+    witnesses = [track for track in settled if track in found] or list(in_place)[1:]
+    every = found | in_place
+    if len(in_place) == len(new) and witnesses and all(t.is_at(every[t]) for t in (*in_place, *witnesses)):
+        return every
+    return {}
+
+
+def _beyond_doubt(
+    settled: list[Track], found: dict[Track, Resonance], distinct: dict[Track, bool]
+) -> dict[Track, Resonance]:
+    """The matches that stand when modes have vanished and new peaks appeared. The rest are honestly lost.
+
+    The structure has then changed so much that a peak may have taken on another mode's shape.
+    """
+    seen = [track for track in settled if track in found]
+    moves = {t: found[t].frequency_hz / t.frequency_hz - 1 for t in seen if not t.is_at(found[t])}
+    rising = 2 * sum(move > 0 for move in moves.values()) > len(seen)  # as in a frost
+    doubted = {t for t in seen if not distinct[t] and (t in moves or 2 * len(seen) < len(settled))}
+    for move in moves.values():
+        in_step = {track for track in moves if abs(moves[track] - move) < _IN_STEP}
+        if len(in_step) > max(2, len(settled) / 2):  # most modes moved as one, which chance does not do
+            doubted -= in_step
+    for track, move in moves.items():
+        peak = found[track]
+        # Damage does not put two modes on one frequency, or raise one alone.
+        shared = any(
+            abs(found[other].frequency_hz - peak.frequency_hz) < 0.5 * peak.damping * peak.frequency_hz
+            and abs(moves.get(other, 0.0)) < abs(move)
+            for other in seen
+        )
+        if shared or (move > 0 and not rising):
+            doubted.add(track)
+    return {track: peak for track, peak in found.items() if track not in doubted}
 
 
 def _shape_cost(

@@ -3,15 +3,19 @@
 import math
 from dataclasses import dataclass, field
 from functools import partial
+from statistics import median
 
 import msgspec
 
+from edge.dsp.character import is_machine
 from edge.dsp.cluster import clusters
+from edge.dsp.hilbert import gauge
 from edge.dsp.identify import find_peaks, is_same, least_evidence
 from edge.dsp.lines import remove_lines
 from edge.dsp.resonance import Resonance, measure
 from edge.dsp.spectrum import Spectrum
 from edge.stages.tracking.associate import FAR_ABOVE, FAR_BELOW, NEAR, associate
+from edge.stages.tracking.forced import is_forced
 from edge.stages.tracking.pool import Pool
 from edge.stages.tracking.track import YOUNG, Channels, Track, match
 
@@ -31,6 +35,8 @@ class Sighting:
     strangers: list[Resonance] = field(default_factory=list)
     """Peaks that no known mode accounts for."""
     lines: list[Resonance] = field(default_factory=list)
+    hidden: dict[Track, Resonance] = field(default_factory=dict)
+    """The modes in whose place only forced motion showed."""
     afresh: set[Track] = field(default_factory=set)
     """Those that were not measured from their own guesses."""
     searched: bool = False
@@ -68,7 +74,10 @@ class Follower(msgspec.Struct, dict=True):
             peak = self._measure(track, sighting, guesses.get(track))
             if peak and not any(is_same(peak, other, spectrum.duration_s, 0.9) for other in peaks.values()):
                 likeness = match(track.shape, peak.shape, live)
-                stayed = track.is_at(peak)
+                if not track.is_at(peak):
+                    gauge(spectrum, peak)  # one lorry's lumpy spectrum moves a peak further than wind does
+                overlaps = abs(peak.frequency_hz / track.frequency_hz - 1) < min(track.damping, 0.02)
+                stayed = track.is_at(peak) or (overlaps and (likeness or 0) > 0.9)
                 told = (likeness or 0) > 0.8 and len(live) > 3
                 if peak.evidence > ((5 if told else 7.5) if stayed else least_evidence(1)):
                     peaks[track] = peak
@@ -76,6 +85,9 @@ class Follower(msgspec.Struct, dict=True):
                         sighting.found[track] = peak
         if len(sighting.found) < len(self.tracks) or any(t.windows < YOUNG for t in self.tracks):
             self._search(sighting, peaks, low_hz, high_hz)
+        sighting.hidden = {t: peak for t, peak in sighting.found.items() if is_forced(t, peak, spectrum)}
+        for track in sighting.hidden:
+            del sighting.found[track]
         if whole is not None and any(peak.damping == 0 for peak in sighting.found.values()):
             spectrum.values[:] = whole  # a line turned out to be a named mode
         return sighting
@@ -86,10 +98,19 @@ class Follower(msgspec.Struct, dict=True):
         shifts = sorted(p.frequency_hz / t.frequency_hz for t, p in sighting.found.items() if t.windows)
         for bystander in self.bystanders if shifts and not sighting.searched else ():
             bystander.frequency_hz *= math.prod(shifts) ** (1 / len(shifts))
-        for track, peak in sighting.found.items():
+        taught = {track: peak for track, peak in sighting.found.items() if track.trusts(peak)}
+        usual = {track: track.log_height for track in taught if track.windows}
+        for track, peak in sighting.hidden.items():
+            track.forced_hz = peak.frequency_hz
+        for track, peak in taught.items():
+            if track.name and track.windows < YOUNG:
+                track.tonal = (track.tonal or not track.windows) and is_machine(sighting.spectrum, peak)
             track.learn(peak, sighting.live, None if track in sighting.afresh else sighting.guesses[track])
             if not any(track in cluster for cluster in sighting.clusters):
                 track.stood_alone()
+        for track in self.tracks:
+            if usual and track.windows and track not in taught:
+                track.log_calm += median(before - other.log_height for other, before in usual.items())
         pools, self._pools = self._pools, {}
         for cluster in sighting.clusters:
             key = (sighting.live.tobytes(), *sorted(map(id, cluster)))
@@ -99,7 +120,7 @@ class Follower(msgspec.Struct, dict=True):
             self._pools[key] = pool
             pool.add(cluster, sighting.spectrum, sighting.live)
         # While a mode is missing, a new peak may be that mode with a new shape, so it stays a stranger.
-        if all(track in sighting.found or not track.windows for track in self.tracks):
+        if all(track in sighting.found or not track.expected for track in self.tracks):
             for bystander in self.bystanders:
                 bystander.misses += sighting.searched and bystander not in sighting.found
             self.bystanders = [track for track in self.bystanders if track.misses < 5 * track.windows]
@@ -129,9 +150,15 @@ class Follower(msgspec.Struct, dict=True):
     ) -> None:
         spectrum, live = sighting.spectrum, sighting.live
         sighting.searched = True
-        hints_hz = [track.nominal_hz for track in self.tracks if not track.windows]
+        hints_hz = [track.sought_hz for track in self.tracks if not track.windows]
         needed, blows = least_evidence(len(live)), len(hints_hz) == len(self.tracks)
-        peaks = find_peaks(spectrum, low_hz, high_hz, needed, list(warm.values()), hints_hz, blows)
+        peaks, doubtful = find_peaks(spectrum, low_hz, high_hz, needed, list(warm.values()), hints_hz, blows)
+        # Where a tracked mode is expected, less proof is needed than for a new one.
+        for track in self.tracks:
+            near = [p for p in peaks + doubtful if abs(math.log(p.frequency_hz / track.sought_hz)) < NEAR]
+            best = max(near, key=lambda peak: peak.evidence, default=None)
+            if best and track not in warm and not any(is_same(best, p, spectrum.duration_s) for p in peaks):
+                peaks.append(best)
         # A frequency that the user names is tracked even if it is as steady as a machine's.
         named = [
             line
@@ -150,7 +177,7 @@ class Follower(msgspec.Struct, dict=True):
         ]
         sighting.found = associate(self.tracks + self.bystanders, peaks + named, live)
         taken = set(sighting.found.values())
-        sighting.strangers = [peak for peak in peaks if peak not in taken]
+        sighting.strangers = [peak for peak in peaks if peak not in taken and peak.credit > least_evidence(1)]
         sighting.lines = [line for line in sighting.lines if line not in taken]
         sighting.afresh = {track for track, peak in sighting.found.items() if peak is not warm.get(track)}
 

@@ -24,12 +24,18 @@ _REFERENCE_WINDOWS = 30
 _LEAST_SLOPE_VARIANCE = 0.1**2
 
 
+def is_news(peak: Resonance) -> bool:
+    """Whether a peak that no mode accounts for means something. Each channel helps noise to make one."""
+    return peak.credit > CLEAR + 1.3 * (len(peak.shape) - 1)
+
+
 class Track(msgspec.Struct, eq=False):
     """Shapes are NaN for a channel that has not yet been seen alive."""
 
     name: str
     """Empty for a mode that is only known so as not to be mistaken for a tracked one."""
     nominal_hz: float
+    """What it was configured or found as, by which it is known after a restart."""
     frequency_hz: float
     shape: np.ndarray
     reference: np.ndarray
@@ -50,6 +56,16 @@ class Track(msgspec.Struct, eq=False):
     slope_weight: float = 0.25
     slope_variance: float = 0.0
     """How much the load's colour changes from window to window."""
+    first_hz: float | None = None
+    """Where it is looked for while young, if it is known to have left `nominal_hz`."""
+    log_calm: float = 0.0
+    """How far the other modes' usual levels have sunk in windows that taught this one nothing."""
+    unproven: bool = False
+    """A survey found it, and no window has yet."""
+    tonal: bool = False
+    """It has been as steady as a machine from the first, so that is what the user means to track."""
+    forced_hz: float = 0.0
+    """Where a machine or footfall has hidden it since it was last seen."""
 
     @classmethod
     def at(cls, name: str, frequency_hz: float, channels: int) -> "Track":
@@ -57,10 +73,21 @@ class Track(msgspec.Struct, eq=False):
         unknown = np.full(channels, np.nan, complex)
         return cls(name, frequency_hz, frequency_hz, unknown, unknown.copy())
 
+    def anew(self, channels: int) -> "Track":
+        """The same mode, on channels that have not seen it yet."""
+        track = Track.at(self.name, self.nominal_hz, channels)
+        track.first_hz = track.frequency_hz = self.frequency_hz
+        return track
+
     @property
     def sought_hz(self) -> float:
         """Where the mode is looked for."""
-        return self.nominal_hz if self.windows < YOUNG else self.frequency_hz
+        return (self.first_hz or self.nominal_hz) if self.windows < YOUNG else self.frequency_hz
+
+    @property
+    def expected(self) -> bool:
+        """Whether it has been clear enough for its absence to mean something."""
+        return self.windows > 1 and self.evidence >= CLEAR and not self.unproven
 
     def guess(self, live: Channels) -> Resonance | None:
         """What the next window should show on the `live` channels. None if they hardly see this mode."""
@@ -75,20 +102,23 @@ class Track(msgspec.Struct, eq=False):
 
     def is_at(self, peak: Resonance) -> bool:
         """Whether a peak is where this mode was, as far as chance and one window's weather can tell."""
-        sigma_hz = min(peak.sigma_hz, 2 * self.sigma_hz)
+        sigma_hz = min(peak.sigma_hz, 2 * self.sigma_hz) * math.sqrt(peak.unsteadiness)
         return abs(peak.frequency_hz - self.frequency_hz) < 0.004 * self.frequency_hz + 5 * sigma_hz
+
+    def trusts(self, found: Resonance) -> bool:
+        """Whether to learn from a peak. A run of faint ones would walk the track off to a neighbour."""
+        return self.windows < YOUNG or found.evidence >= min(CLEAR, 0.15 * self.evidence)
 
     def learn(self, found: Resonance, live: Channels, guess: Resonance | None) -> None:
         """Take in a window's measurement, which was made from `guess`."""
-        if self.windows >= YOUNG and found.evidence < min(CLEAR, 0.15 * self.evidence):
-            return  # it may be noise, and a run of those would walk the track off to a neighbour
-        self.misses = 0
+        self.misses, self.unproven, self.forced_hz = 0, False, 0.0
         if 0 < self.windows < YOUNG and (match(self.shape, found.shape, live) or 1) < 0.5:
             self.shape[:] = self.reference[:] = np.nan
             self.certainty = self.windows = self.reference_windows = 0
         self.windows += 1
         rate = 1 / min(self.windows, _MEMORY)
         self.frequency_hz = found.frequency_hz
+        self.log_calm *= 1 - rate
         self.damping += rate * (found.damping - self.damping)
         self.sigma_hz += rate * (found.sigma_hz - self.sigma_hz)
         self.evidence += rate * (found.evidence - self.evidence)
