@@ -61,6 +61,7 @@ def empty_image() -> bytes:
     """The bytes of a database that holds nothing but the id of a new stream."""
     with closing(sqlite3.connect(":memory:", isolation_level=None)) as db:
         db.executescript(_SCHEMA)
+        set_meta(db, "format", FORMAT_VERSION)
         set_meta(db, "stream", new_stream())
         return db.serialize()
 
@@ -87,10 +88,19 @@ def open_writer(path: Path) -> sqlite3.Connection:
             PRAGMA temp_store = MEMORY; PRAGMA wal_autocheckpoint = {LOG_PAGES};
             PRAGMA journal_size_limit = {2 * LOG_PAGES * PAGE_BYTES};"""
         )
-    except BaseException:
+        db.executescript("DELETE FROM meta WHERE 0")  # fails now if no write can ever succeed
+    except BaseException as error:
         db.close()
+        if getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_READONLY and _forbids_writing(path):
+            raise DamageError("its header is garbled") from None
         raise
     return db
+
+
+def _forbids_writing(path: Path) -> bool:
+    """SQLite takes a "write version" above 2 in the header to mean a file that it may only read."""
+    with path.open("rb") as file:
+        return file.read(19)[18:] > b"\x02"
 
 
 @contextmanager
@@ -116,13 +126,15 @@ def reading(path: Path) -> Iterator[sqlite3.Connection]:
 
 def _check_version(db: sqlite3.Connection, path: Path) -> None:
     (version,) = db.execute("PRAGMA user_version").fetchone()
-    if not 0 < version < 10_000:
-        raise DamageError("it has no format version")
-    if version > FORMAT_VERSION:
-        raise ModewatchError(
-            f"{path} has format version {version}, from a newer modewatch; this one reads up to version "
-            f"{FORMAT_VERSION}. Upgrade modewatch, or set another state_dir."
-        )
+    if version == FORMAT_VERSION:
+        return
+    # Every format states its version twice, so that a changed byte does not pass for a newer release.
+    if version != get_meta(db, "format"):
+        raise DamageError("its format version is garbled")
+    raise ModewatchError(
+        f"{path} has format version {version}, from a newer modewatch; this one reads up to version "
+        f"{FORMAT_VERSION}. Upgrade modewatch, or set another state_dir."
+    )
 
 
 def check_pages(db: sqlite3.Connection) -> None:

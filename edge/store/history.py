@@ -81,12 +81,15 @@ class History:
         self, since_ms: int | None = None, until_ms: int | None = None, step_hours: int = 1
     ) -> list[Hour]:
         """Every mode's hourly values in order of time. They outlast the records that they were made from."""
+        # These rows have no checksum, so a name counts only if a latest record bears it.
         rows = self._query(
             """SELECT mode, time_ms - (time_ms % ?3 + ?3) % ?3 AS start_ms, sum(windows), sum(frequency_n),
                 sum(frequency_sum) / sum(frequency_n), min(low_hz), max(high_hz),
                 sum(compensated_sum) / sum(compensated_n), sum(damping_sum) / sum(damping_n),
                 sum(temperature_sum) / sum(temperature_n)
-            FROM hours WHERE time_ms >= ?1 AND time_ms < ?2 GROUP BY start_ms, mode""",
+            FROM hours WHERE time_ms >= ?1 AND time_ms < ?2
+            AND +mode IN (SELECT mode FROM latest CROSS JOIN records USING (seq))
+            GROUP BY start_ms, mode""",
             -_EVER_MS if since_ms is None else since_ms,
             _EVER_MS if until_ms is None else until_ms,
             step_hours * tables.HOUR_MS,

@@ -1,5 +1,6 @@
 """The open database, as its one writer uses it: checked on opening, and rebuilt when damaged."""
 
+import re
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -79,7 +80,7 @@ class Ledger:
 
     def _check_mark(self) -> None:
         """A restored backup, or a card that lost synced writes, would give out numbers a second time."""
-        if not isinstance(self.stream, str):
+        if not (isinstance(self.stream, str) and re.fullmatch("[0-9a-f]+", self.stream)):
             raise DamageError("it has lost the id of its stream")
         if not self._mark.exists():
             raise DamageError("it was copied here alone, and may be older than what was sent")

@@ -17,7 +17,6 @@ from edge.store.database import PAGE_BYTES, empty_image, get_meta, set_meta
 
 SOURCE_NAME = "salvaging.db"
 KEPT_NAME = "damaged.db"
-_LAYOUT = "SELECT * FROM sqlite_master"
 _DAMAGE = (sqlite3.DatabaseError, UnicodeDecodeError)
 _STEP = 2000
 _SPAN = 2**40  # more numbers than any stream uses: salvaged history moves down by this, to below seq 1
@@ -38,25 +37,16 @@ def _move(source: Path, target: Path) -> None:
 
 
 def _open(source: Path) -> sqlite3.Connection:
-    def connect() -> sqlite3.Connection:
-        old = sqlite3.connect(f"{source.absolute().as_uri()}?mode=ro", uri=True)
-        old.text_factory = lambda text: text.decode(errors="replace")
-        old.execute("PRAGMA writable_schema = ON")  # lets SQLite read a file that was cut short
-        return old
-
-    image = empty_image()
-    with closing(sqlite3.connect(":memory:")) as sound:
-        sound.deserialize(image)
-        layout = sound.execute(_LAYOUT).fetchall()
-    with suppress(*_DAMAGE), closing(connect()) as old:
-        if old.execute(_LAYOUT).fetchall() == layout:
-            return connect()
     # The first page holds the schema, and is the same in every database but for the count of pages.
-    page = bytearray(image[:PAGE_BYTES])
+    # A sound one takes its place, since one wrong byte there hides everything behind it.
+    page = bytearray(empty_image()[:PAGE_BYTES])
     page[28:32] = bytes(4)  # with no count, SQLite goes by the file's size
     with source.open("r+b") as file:
         file.write(page)
-    return connect()
+    old = sqlite3.connect(f"{source.absolute().as_uri()}?mode=ro", uri=True)
+    old.text_factory = lambda text: text.decode(errors="replace")
+    old.execute("PRAGMA writable_schema = ON")  # lets SQLite read a file that was cut short
+    return old
 
 
 def _readable(old: sqlite3.Connection, query: str, after: int) -> Iterator[Any]:

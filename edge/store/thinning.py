@@ -22,7 +22,7 @@ def step_towards_cap(db: sqlite3.Connection, cap_bytes: int) -> bool:
         with db:
             return _thin(db, db.execute(_OLDEST).fetchall()) or _drop_hours(db)
     if pages > allowed + LOG_PAGES:  # the cap was lowered
-        db.executescript(f"PRAGMA incremental_vacuum({LOG_PAGES // 2})")
+        db.executescript(f"PRAGMA incremental_vacuum({LOG_PAGES // 2}); PRAGMA wal_checkpoint(PASSIVE);")
         return True
     return False
 

@@ -125,8 +125,6 @@ class Store:
             if self._path.exists():  # a failing disk may still give up the baselines
                 with suppress(*database.FAILURES), database.reading(self._path) as db:
                     self._memory = tables.read_memory(db)
-        elif not self._ledger.checked:
-            threading.Thread(target=self._check_pages, name="store-check", daemon=True).start()
         deadline = time.monotonic() + 1  # the salvage of a small database ends before anyone reads
         while time.monotonic() < deadline and self._turn():
             pass
@@ -209,6 +207,9 @@ class Store:
         if busy := ledger.tidy(self._cap_bytes):
             ledger.tidy(self._cap_bytes)
             self.outbox.committed(ledger.stream, ledger.outbox_rows)
+        elif not ledger.checked:  # only now: during its long read the log keeps all that is written
+            ledger.checked = True
+            threading.Thread(target=self._check_pages, name="store-check", daemon=True).start()
         return busy
 
     def _open(self) -> Ledger:

@@ -17,6 +17,7 @@ from edge.latch import Latch
 from edge.records import Alarm, Forecast, Mode
 from edge.store import Store
 from edge.store.history import History
+from tests.support.broker import wait_until
 from tests.support.site import START_MS, alarm, covered, modes, waiting, windows
 
 HOUR_MS = 3_600_000
@@ -113,9 +114,7 @@ def test_a_lowered_cap_gives_the_space_back(tmp_path):
         store.submit(modes(25_000))
     assert History(tmp_path).size_bytes() > 10e6
     with Store(tmp_path, StoreConfig(max_mb=10), publishing=False) as store:
-        for _ in range(20):
-            store.flush()
-    assert History(tmp_path).size_bytes() < 10e6
+        wait_until(lambda: store.flush() and History(tmp_path).size_bytes() < 10e6)
 
 
 def test_a_second_daemon_is_refused_until_the_first_has_gone(tmp_path):
@@ -150,7 +149,7 @@ def test_the_reader_loads_nothing_heavy():
 def test_a_newer_format_is_refused_and_left_alone(tmp_path):
     Store(tmp_path, StoreConfig()).close()
     with closing(sqlite3.connect(tmp_path / "modewatch.db")) as db:
-        db.execute("PRAGMA user_version = 2")
+        db.executescript("PRAGMA user_version = 2; UPDATE meta SET value = 2 WHERE key = 'format';")
     before = (tmp_path / "modewatch.db").read_bytes()
     for use in (lambda: Store(tmp_path, StoreConfig()), History(tmp_path).hourly):
         with pytest.raises(ModewatchError, match="format version 2, from a newer modewatch"):

@@ -44,6 +44,10 @@ def overwritten(image, start, count):
     return image[:start] + random.Random(start).randbytes(count) + image[start + count :]
 
 
+def with_byte(image, place, value):
+    return image[:place] + bytes([value]) + image[place + 1 :]
+
+
 def reopen(folder):
     """The store after the salvage and one new record, closed; and what it would publish."""
     with Store(folder, StoreConfig()) as store:
@@ -58,11 +62,18 @@ def reopen(folder):
     [
         (lambda image: overwritten(image, 0, 100), 1200),
         (lambda image: overwritten(image, 0, PAGE), 1200),
+        (lambda image: with_byte(image, 63, 3), 1200),
+        (lambda image: with_byte(image, 18, 6), 1200),
+        (lambda image: with_byte(image, 31, 9), 1200),
+        (lambda image: with_byte(image, image.index(b"stream") + 8, ord('"')), 1200),
         (lambda image: image.replace(b"CREATE TABLE records", b"CREATE\x91TABLE records"), 1200),
         (lambda image: overwritten(image, image.index(RECORDS[500].to_json()) // PAGE * PAGE, PAGE), 1188),
         (lambda image: image[: image.index(RECORDS[900].to_json())], 880),
     ],
-    ids=["header", "first page", "schema", "a page of records", "cut short"],
+    ids=[
+        *("header", "first page", "format version", "write version", "page count", "stream id"),
+        *("schema", "a page of records", "cut short"),
+    ],
 )
 def test_a_damaged_database_is_set_aside_and_salvaged(healthy, tmp_path, spoil, least_kept):
     store, letters = reopen(spoiled(healthy, tmp_path, spoil))
@@ -102,6 +113,14 @@ def test_a_changed_digit_in_a_record_is_never_passed_on(healthy, tmp_path):
         (1102, "damaged")
     ]
     assert min(record.frequency_hz for record in History(tmp_path).records(Mode)) >= 5
+
+
+@pytest.mark.parametrize("garbled", [b"m\xff", b"m7"])
+def test_a_garbled_name_in_the_hourly_values_costs_that_hour_alone(healthy, tmp_path, garbled):
+    hours = History(healthy[0]).hourly()
+    key = hours[3].time_ms.to_bytes(6)
+    reopen(spoiled(healthy, tmp_path, lambda image: image.replace(key + b"m1", key + garbled)))
+    assert History(tmp_path).hourly()[:-1] == hours[:3] + hours[4:]
 
 
 @settings(max_examples=25)
