@@ -28,6 +28,8 @@ class Score(Record, frozen=True, kw_only=True):
     horizon_s: float | None = None
     channel: str | None = None
     time_ms: int | None = None
+    outcomes: int | None = None
+    """Of a forecast: how many were compared with what was then measured."""
     coverage: float | None = None
     """The share of outcomes that fell inside the 90% interval."""
     chosen: bool | None = None

@@ -73,6 +73,13 @@ def test_a_failed_job_raises_one_system_alarm_and_is_tried_again_ever_less_often
     assert any(isinstance(r, Score) for r in records)
 
 
+def test_scores_come_as_forecasts_fall_due_without_waiting_for_another_training(stored):
+    scores = push_all(Forecaster(SHORT, Memory(stored), never), ROWS[300:], Score)
+    for horizon_s in (10, 60):
+        counts = [s.outcomes for s in scores if (s.model, s.horizon_s) == ("ensemble", horizon_s)]
+        assert counts == [24, 48, 96, 192, 336]
+
+
 def test_a_model_is_replaced_by_a_better_one_and_by_no_other():
     def rows(values):
         forecaster = Forecaster(config("1h"), Memory(), lambda *work: jobs.append(work[1:]) or Future())

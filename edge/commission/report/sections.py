@@ -13,7 +13,7 @@ from edge.web.markup import Html, facts, nothing, section, table, tag
 from edge.web.words import count, figure, hertz, lasting, shaking, when
 
 MOST_ENTRIES = 100
-_SCORE_HEADERS = ("RMSE, mHz", "MAPE, %", "SDAPE, %", "R²", "RWI", "In range", "No-change RMSE")
+_SCORE_HEADERS = ("Tests", "RMSE, mHz", "MAPE, %", "SDAPE, %", "R²", "RWI", "In range", "No-change RMSE")
 
 
 def trends(latest: Sequence[Trend]) -> Html:
@@ -112,6 +112,7 @@ def scores(latest: Sequence[Score]) -> Html:
         (
             one.mode or "",
             lasting(one.horizon_s or 0),
+            figure(one.outcomes, ","),
             figure(1000 * one.rmse, ".1f"),
             *(figure(value, "z.3f") for value in (one.mape, one.sdape, one.r2, one.rwi)),
             figure(one.coverage, ".0%"),
@@ -121,7 +122,7 @@ def scores(latest: Sequence[Score]) -> Html:
     ]
     if not rows:
         return section(
-            "Forecast scores", nothing("None yet. Forecasts are scored each time that they are retrained.")
+            "Forecast scores", nothing("None yet. Forecasts are scored once enough of them have fallen due.")
         )
     lead = (
         "The latest errors, on data that the models were not fitted to. About 90% of outcomes should fall in "

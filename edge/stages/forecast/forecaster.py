@@ -61,6 +61,10 @@ class Forecaster:
         records = self._train(time_ms, at_once=False) if completed else []
         if completed:
             self._forecast()
+            if not self._walking:
+                for outlook in self._outlooks.values():
+                    for ledger in outlook.ledgers.values():
+                        records += ledger.new_scores(outlook.mode, time_ms)
         end_s = self._history.end_s
         if self._walking:
             since_s = -math.inf
@@ -102,7 +106,7 @@ class Forecaster:
         return records
 
     def scores(self) -> list[Score]:
-        """The errors of forecasts that have fallen due: all since `begin_walk`, or live the latest."""
+        """The errors of all the forecasts that have fallen due since `begin_walk`."""
         return [
             score
             for outlook in self._outlooks.values()
@@ -200,8 +204,6 @@ class Forecaster:
             self._outlooks[series].trained(job.time_s, models.get(series))
         if not any(outlook.damaged for outlook in self._outlooks.values()):
             records += self._latch.clear(_DAMAGED, time_ms, "The damaged forecast model has been replaced.")
-        if not self._walking:
-            records += [score for score in self.scores() if f"{MODE}{score.mode}" in job.modes]
         return records
 
 

@@ -11,6 +11,7 @@ from edge.models.metrics import metrics
 from edge.records import Score
 
 _MISS_RATE = 0.1
+_FIRST_SCORE, _LONGEST_BETWEEN_SCORES = 24, 144  # outcomes. With the default horizons: 4 hours, and a day
 _FIELDS = 2 + len(MODELS)
 
 
@@ -21,6 +22,7 @@ class Ledger:
         """The logarithm of the factor by which the model's interval is widened."""
         self._waiting: deque[tuple[float, float, float, list[float]]] = deque()
         self._settled = array("d")
+        self._until_score = _FIRST_SCORE
 
     def enter(self, time_s: float, lower_hz: float, upper_hz: float, predicted_hz: list[float]) -> None:
         """Note the interval, and what each of MODELS said."""
@@ -40,6 +42,7 @@ class Ledger:
             self.stretch = _bounded(self.stretch + pace * (1 - covered - _MISS_RATE))
             if self._horizon_s >= earliest_s:  # or the rows are too far apart to test this horizon
                 self._settled.extend((actual_hz, covered, *predicted_hz))
+                self._until_score -= 1
 
     def rebase(self, change: float) -> None:
         """The model's own width has changed by this logarithm, which does that much of the stretching."""
@@ -48,6 +51,13 @@ class Ledger:
     def keep_latest(self, count: int) -> None:
         """Forget all but this many outcomes."""
         del self._settled[: max(0, len(self._settled) - count * _FIELDS)]
+
+    def new_scores(self, mode: str, time_ms: int) -> list[Score]:
+        """The scores each time that the outcomes have doubled in number, and then at a steady pace."""
+        if self._until_score > 0:
+            return []
+        self._until_score = min(len(self._settled) // _FIELDS, _LONGEST_BETWEEN_SCORES)
+        return self.scores(mode, time_ms)
 
     def scores(self, mode: str, time_ms: int) -> list[Score]:
         """Every model's error, on the same outcomes."""
@@ -60,6 +70,7 @@ class Ledger:
                 mode=mode,
                 horizon_s=self._horizon_s,
                 time_ms=time_ms,
+                outcomes=len(actual_hz),
                 coverage=float(covered.mean()) if model == "ensemble" else None,
                 **metrics(actual_hz, predicted)._asdict(),
             )
