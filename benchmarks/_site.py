@@ -11,7 +11,20 @@ from pathlib import Path
 from tests.support.broker import Broker, Subscriber, wait_until
 from tests.support.daemon import RunningDaemon, write_site
 
+MOSQUITTO = shutil.which("mosquitto") or "/usr/sbin/mosquitto"
 SIX_MODES_HZ = (9.4, 11.8, 16.4, 25.5, 32.0, 38.7)
+
+
+@contextmanager
+def emulator(folder: Path, *options: object) -> Iterator[None]:
+    """`modewatch emulate` with these options, on the port `folder / "sensor"`."""
+    command = [sys.executable, "-m", "edge", "emulate", "--link", folder / "sensor", *map(str, options)]
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
+        try:
+            wait_until((folder / "sensor").exists)
+            yield
+        finally:
+            process.terminate()
 
 
 @contextmanager
@@ -22,18 +35,11 @@ def live_site(
     more: str = "",
 ) -> Iterator[tuple[RunningDaemon, Subscriber]]:
     """`emulate` is that command's options, and `more` is further tables for the config."""
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        command = [sys.executable, "-m", "edge", "emulate", "--link", folder / "sensor", *map(str, emulate)]
-        mosquitto = shutil.which("mosquitto") or "/usr/sbin/mosquitto"
-        with subprocess.Popen(command, stdout=subprocess.DEVNULL) as emulator:
-            try:
-                wait_until((folder / "sensor").exists)
-                with (
-                    Broker(mosquitto, folder) as broker,
-                    Subscriber(broker) as subscriber,
-                    RunningDaemon(write_site(folder, modes_hz, window, broker.url, more)) as daemon,
-                ):
-                    yield daemon, subscriber
-            finally:
-                emulator.terminate()
+    with (
+        tempfile.TemporaryDirectory() as name,
+        emulator(Path(name), *emulate),
+        Broker(MOSQUITTO, Path(name)) as broker,
+        Subscriber(broker) as subscriber,
+        RunningDaemon(write_site(Path(name), modes_hz, window, broker.url, more)) as daemon,
+    ):
+        yield daemon, subscriber

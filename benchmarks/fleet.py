@@ -15,7 +15,7 @@ import psutil
 from structlog.testing import capture_logs
 
 from benchmarks import Figure
-from benchmarks._broker import MOSQUITTO
+from benchmarks._site import MOSQUITTO
 from tests.support.broker import Broker, Subscriber, wait_until
 from tests.support.site import covered, publishing, windows
 

@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from benchmarks import Figure
-from benchmarks._broker import MOSQUITTO, emulator
+from benchmarks._site import MOSQUITTO, emulator
 from tests.support.broker import Broker, Subscriber, wait_until
 from tests.support.daemon import RunningDaemon, write_site
 from tests.support.kills import audit, start_writer, torment
@@ -30,7 +30,7 @@ def _start_daemon(state_dir: Path, url: str) -> subprocess.Popen:
 def _trial(what: str, start: Callable[[Path, str], subprocess.Popen], longest_s: float) -> Figure:
     with (
         tempfile.TemporaryDirectory() as name,
-        emulator(Path(name), rate_hz=200),
+        emulator(Path(name), "--rate", 200),
         Broker(MOSQUITTO, Path(name)) as broker,
         Subscriber(broker) as subscriber,
         Proxy(broker.port) as proxy,

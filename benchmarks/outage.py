@@ -11,8 +11,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from benchmarks import Figure
-from benchmarks._broker import MOSQUITTO, emulator
-from benchmarks._site import SIX_MODES_HZ
+from benchmarks._site import MOSQUITTO, SIX_MODES_HZ, emulator
 from edge.config.mqtt import StoreConfig
 from edge.store import Store
 from tests.support.broker import Broker, Subscriber, wait_until
@@ -38,7 +37,7 @@ def run() -> Iterator[Figure]:
         backlog = 6 * _WINDOWS + 1
         with Broker(MOSQUITTO, folder) as broker, Subscriber(broker, "modewatch/+/#") as subscriber:
             config = write_site(folder, SIX_MODES_HZ, "60s", broker.url)
-            with emulator(folder, rate_hz=1000), RunningDaemon(config) as daemon:
+            with emulator(folder, "--rate", 1000), RunningDaemon(config) as daemon:
                 while daemon.snapshot().health.queued or len(subscriber.messages) < backlog:
                     time.sleep(1)
                 health, memory_mb = daemon.snapshot().health, daemon.process.memory_info().rss / 1e6

@@ -14,8 +14,7 @@ from pathlib import Path
 import psutil
 
 from benchmarks import Figure
-from benchmarks._broker import MOSQUITTO, emulator
-from benchmarks._site import SIX_MODES_HZ
+from benchmarks._site import MOSQUITTO, SIX_MODES_HZ, emulator
 from edge.config import Analysis
 from edge.config.mqtt import StoreConfig
 from edge.jobs import run_now
@@ -32,7 +31,7 @@ _LIVE_S = 180
 
 def _new_site(folder: Path) -> Iterator[Figure]:
     with (
-        emulator(folder, rate_hz=1000),
+        emulator(folder, "--rate", 1000),
         Broker(MOSQUITTO, folder) as broker,
         Subscriber(broker) as subscriber,
         Proxy(broker.port) as proxy,

@@ -29,18 +29,6 @@ def impatient(monkeypatch):
     monkeypatch.setattr("edge.publish.denials._FIRST_RETRY_S", 0.1)
 
 
-@pytest.fixture
-def broker(program, tmp_path):
-    with Broker(program("mosquitto"), tmp_path) as broker:
-        yield broker
-
-
-@pytest.fixture
-def subscriber(broker):
-    with Subscriber(broker) as subscriber:
-        yield subscriber
-
-
 def seqs(subscriber):
     return [record["seq"] for record in subscriber.records() if "seq" in record]
 
