@@ -19,7 +19,9 @@ def kernel(function: Function) -> Function:
     """Compile with Numba: cached on disk, and with the GIL released so that acquisition keeps running."""
     # These flags let sums vectorise. Blanket fastmath would also remove the checks for NaN.
     flags = {"reassoc", "contract", "arcp", "nsz"}
-    compiled: Any = numba.njit(nogil=True, error_model="numpy", fastmath=flags)(function)
+    compiled: Any = numba.njit(nogil=True, no_cfunc_wrapper=True, error_model="numpy", fastmath=flags)(
+        function
+    )
     with suppress(RuntimeError):  # no folder can be written to: compile at every start
         compiled._cache = _Cache(function)  # what `cache=True` does, with Numba's trusting cache
     return cast(Function, compiled)
