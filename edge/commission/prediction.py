@@ -9,6 +9,7 @@ from edge.errors import InputError
 from edge.samples import Layout, Samples
 from edge.sources.files import open_recording
 from edge.stages.virtual.study import Study
+from edge.whole_file import whole_file
 
 _PICTURES = (".png", ".svg", ".pdf")
 
@@ -47,7 +48,7 @@ def read_channels(
 
 def write_prediction(path: Path, study: Study, layout: Layout) -> None:
     """One value for each sample of the recording, with NaN where there is none."""
-    with path.open("wb") as file:
+    with whole_file(path) as partial, partial.open("wb") as file:
         if path.suffix.lower() == ".npy":
             np.save(file, study.prediction)
         else:
@@ -92,4 +93,5 @@ def plot_prediction(path: Path, study: Study, measured: np.ndarray, layout: Layo
     for axes in (whole, close):
         axes.set(xlabel="time (s)", ylabel="from the mean, in its units")
     spectrum.set(xlabel="frequency (Hz)", ylabel="power density (dB)", title="Spectra of the part held back")
-    figure.savefig(path, dpi=110)
+    with whole_file(path) as partial:
+        figure.savefig(partial, format=path.suffix[1:].lower(), dpi=110)

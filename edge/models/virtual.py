@@ -6,9 +6,11 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from edge.models.tflite import ModelFile, Runner
 
-MAX_FEATURES = 48
+MAX_FEATURES = 32
 _FLOOR = 0.1  # of a channel's variance: whitening past this would mostly magnify noise
-_MAX_EXAMPLE_STEPS = 400_000
+_EPOCHS = 30
+_MAX_EXAMPLE_STEPS = 250_000
+_MAX_TRAINING_STEPS = 2_500_000  # over all epochs: a long recording needs fewer passes, not more time
 
 
 class Subsequences(msgspec.Struct, frozen=True):
@@ -22,6 +24,9 @@ class Subsequences(msgspec.Struct, frozen=True):
     ahead: int
     """How many of those rows come after the predicted one."""
     scale: float
+    mirrored: bool = False
+    """Whether the response is odd, as at a gap with a stop on either side. The prediction is then averaged
+    with the negative of that for the negated inputs, which the network has learned from other swings."""
 
 
 def blend_weights(steps: int) -> np.ndarray:
@@ -42,7 +47,7 @@ class Blender:
 
     def push(self, inputs: np.ndarray) -> np.ndarray:
         """Predictions for `inputs` (samples, inputs), all but the last `ahead` so far."""
-        _, steps, mixing, ahead, scale = msgspec.structs.astuple(self._network)
+        _, steps, mixing, ahead, scale, _ = msgspec.structs.astuple(self._network)
         half = steps // 2
         if not len(inputs):
             return np.empty(0)
@@ -55,12 +60,16 @@ class Blender:
             # No step depends on a later one, so a subsequence need not be complete to give its start.
             features = np.pad(_features(rows, mixing), ((0, -ready % half + half), (0, 0)))
             starts = range(0, len(features) - half, half)
-            parts = np.array([self._runner.run(features[at : at + steps]).reshape(2, half) for at in starts])
+            parts = np.array([self._run(features[at : at + steps]).reshape(2, half) for at in starts])
             blended = parts[:-1, 1] * self._weights[1] + parts[1:, 0] * self._weights[0]
             result = scale * blended.ravel()[self._given : ready]
         self._given = ready % half
         self._rows = rows[ready - self._given :]
         return result
+
+    def _run(self, features: np.ndarray) -> np.ndarray:
+        output = self._runner.run(features)
+        return (output - self._runner.run(-features)) / 2 if self._network.mirrored else output
 
 
 def fit_subsequences(
@@ -79,24 +88,29 @@ def fit_subsequences(
     behind = 2 + ahead // 4
     padded = np.pad(inputs, ((behind, ahead), (0, 0)), mode="edge")
     mixing = _whitening(padded[:split], behind + 1 + ahead)
-    features = _features(padded, mixing)
     scale = float(np.sqrt(np.nanmean(target[:split] ** 2))) or 1.0
 
     def examples(start: int, stop: int, hop: int, limit: int) -> Examples:
         wanted = sliding_window_view(target[start:stop], steps)[::hop]
         rows = np.flatnonzero(np.isfinite(wanted).any(axis=1))
         rows = rows[:: -(-len(rows) * steps // limit)]
-        seen = sliding_window_view(features[start:stop], steps, axis=0)[::hop][rows].transpose(0, 2, 1)
+        reach = steps + len(mixing) - 1
+        seen = np.array([_features(padded[at : at + reach], mixing) for at in start + hop * rows])
         # A subsequence starts from rest and takes a while to lock on. The blend ignores that part too.
         weights = np.isfinite(wanted[rows]) * np.minimum(np.arange(steps) / (steps / 4), 1)
         return Examples(seen, np.nan_to_num(wanted[rows, :, None] / scale), weights[..., None])
 
     training = examples(0, split, steps // 4, _MAX_EXAMPLE_STEPS)
     validation = examples(min(split, len(target) - steps), len(target), steps // 2, _MAX_EXAMPLE_STEPS // 8)
+    epochs = min(_EPOCHS, _MAX_TRAINING_STEPS // training.targets.size)
     recipe = Recipe(
-        units=32, epochs=30, batch=16, learning_rate=0.012, final_rate=0.02, patience=10, weight_decay=0.3
+        units=32, epochs=epochs, batch=16, learning_rate=0.012, final_rate=0.02, patience=15, weight_decay=0.3
     )
-    return Subsequences(write(train(training, recipe, validation), steps), steps, mixing, ahead, scale)
+    network = train(training, recipe, validation)
+    plain = network.predict(validation.inputs)
+    both = (plain - network.predict(-validation.inputs)) / 2
+    errors = [np.mean(validation.weights * (each - validation.targets) ** 2) for each in (plain, both)]
+    return Subsequences(write(network, steps), steps, mixing, ahead, scale, bool(errors[1] < errors[0]))
 
 
 def _whitening(inputs: np.ndarray, span: int) -> np.ndarray:

@@ -36,6 +36,15 @@ def test_a_hybrid_halves_the_linear_error_at_a_crack_and_beats_the_plain_network
     assert [score.model[:6] for score in cracked[1].scores if score.chosen] == ["hybrid"]
 
 
+def test_only_an_odd_response_is_averaged_with_its_mirror_image(cracked):
+    assert not cracked[1].fit.chosen.network.mirrored
+    samples = chain("rattle", 60)
+    sensor = studied(samples, 4, "hybrid2").fit.chosen
+    assert sensor.network.mirrored
+    inputs, mean = sensor.standardised(samples[:500]), sensor.means[4]
+    np.testing.assert_allclose(run_whole(sensor, -inputs) - mean, mean - run_whole(sensor, inputs), atol=1e-5)
+
+
 def test_the_prediction_starts_at_sample_0_and_has_no_seams(cracked):
     samples, result = cracked
     error, half = result.prediction - samples[:, 4], result.fit.chosen.network.steps // 2
@@ -102,6 +111,7 @@ def test_a_tie_goes_to_the_simplest_model():
 def test_beating_an_error_that_only_drifts_is_taken_for_luck():
     assert choose([1 + 0.1 * NOISE[:, 0], 0.7 + 0.1 * NOISE[:, 0]]) == 0
     assert choose([1 + 0.1 * NOISE[:, 0], 0.4 + 0.1 * NOISE[:, 0]]) == 1
+    assert choose([size + 0.1 * NOISE[:, 0] for size in (1, 0.4, 0.5, 0.35)]) == 3
 
 
 @pytest.mark.parametrize("later", [0.0, 1e6, np.nan])
@@ -137,6 +147,22 @@ def test_a_constant_or_missing_input_is_left_out_with_a_warning():
         "Channel 5 is constant",
         "Channel 6 is mostly missing",
     ]
+
+
+@pytest.mark.parametrize("column", [1, 2])
+def test_a_lone_spike_is_taken_as_missing(column):
+    samples, warnings = chain("linear", 30), []
+    samples[700, column] = 500 * samples[:, column].std()
+    assert studied(samples, 2, "frf", warnings).scores[0].r2 > 0.99
+    assert f"Channel {column} has a lone spike at 7 s" in warnings[0]
+
+
+def test_the_blows_of_a_hammer_are_no_spikes():
+    force, warnings = 1e-3 * NOISE[:, 0], []
+    force[100::600] = 1
+    response = signal.lfilter([0, 1], [1, -1.6, 0.96], force)
+    assert studied(np.column_stack([force, response]), 1, "frf", warnings).scores[0].r2 > 0.99
+    assert warnings == []
 
 
 def test_a_weak_prediction_is_called_weak():

@@ -12,7 +12,7 @@ from edge.dsp.frf import Array, fit_filter, independent_values
 from edge.errors import InputError
 from edge.models.virtual import fit_subsequences
 from edge.samples import Layout
-from edge.stages.virtual.sensor import Sensor, run_whole
+from edge.stages.virtual.sensor import Sensor, run_from
 
 MIN_SAMPLES = 1000
 VALIDATION_SHARE = 0.15
@@ -63,8 +63,8 @@ def fit_sensors(
         taps, ahead = fit_filter(seen[:rows], wanted[:rows], max(delay - network_ahead, 0), unknowns)
         return replace(blank, taps=taps, ahead=ahead)
 
-    def standardised_prediction(sensor: Sensor, start: int = 0) -> Array:
-        return (run_whole(sensor, seen[start:]) - blank.means[target]) / blank.scales[target]
+    def standardised_prediction(sensor: Sensor, first: int = 0) -> Array:
+        return (run_from(sensor, seen, first) - blank.means[target]) / blank.scales[target]
 
     filtered = blank if model == "lstm" else with_filter(split)
     names = MODELS if model == "auto" else (model,)
@@ -76,8 +76,7 @@ def fit_sensors(
             features = sensor.network_inputs(seen, linear)
             network = fit_subsequences(features, wanted - linear, split, period, network_ahead)
             sensor = replace(sensor, network=network)
-        start = max(split - len(sensor.taps) - 256, 0)
-        errors.append(standardised_prediction(sensor, start)[split - start :] - actual)
+        errors.append(standardised_prediction(sensor, split) - actual)
         if each == "frf":  # it has no epoch to choose, so the validation stretch can now teach it too
             sensor = with_filter(len(seen))
         scale = float(blank.scales[target])
@@ -99,13 +98,11 @@ def fit_sensors(
 def choose(errors: Sequence[Array]) -> int:
     """The first, and so simplest, of the models whose validation `errors` tie with the least."""
     sizes = [_rms(error) for error in errors]
-    for index, error in enumerate(errors):
-        # An error that drifts holds few independent values, and another model can beat it by luck:
-        # by about 1/√n with n such values.
-        luck = independent_values(error) ** -0.5
-        if min(sizes) >= sizes[index] * (1 - np.clip(1.5 * luck, TIE, WIDEST_TIE)):
-            return index
-    raise AssertionError("the least error ties with itself")
+    # An error that drifts holds few independent values, and a network can beat the filter by luck: by
+    # about 1/√n with n such values. The networks cost the same, so none needs that benefit of the doubt.
+    luck = independent_values(errors[0]) ** -0.5
+    margins = [np.clip(1.5 * luck, TIE, WIDEST_TIE), *[TIE] * (len(errors) - 1)]
+    return next(index for index, size in enumerate(sizes) if min(sizes) >= size * (1 - margins[index]))
 
 
 def _blank_sensor(

@@ -91,6 +91,12 @@ def run_whole(sensor: Sensor, inputs: Array) -> Array:
     return np.concatenate([*parts, predictor.finish()])
 
 
+def run_from(sensor: Sensor, inputs: Array, first: int) -> Array:
+    """The predictions for `inputs[first:]`, after enough earlier rows for the model to settle."""
+    start = max(first - len(sensor.taps) - (sensor.network.steps if sensor.network else 0), 0)
+    return run_whole(sensor, inputs[start:])[first - start :]
+
+
 def blind_rows(inputs: Array) -> np.ndarray:
     """The rows that lie in a gap of all the inputs, too long to bridge."""
     seeing = holes.near(~np.isnan(inputs).all(axis=1), 0, BRIDGED_ROWS)

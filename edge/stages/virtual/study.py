@@ -10,11 +10,13 @@ from edge.dsp.frf import Array
 from edge.models.metrics import metrics
 from edge.records import Score
 from edge.samples import Layout
-from edge.stages.virtual.fitting import Fit, fit_sensors
-from edge.stages.virtual.sensor import blind_rows, run_whole
+from edge.stages.virtual.fitting import MIN_SAMPLES, Fit, fit_sensors
+from edge.stages.virtual.sensor import blind_rows, run_from, run_whole
 
 TRAINING_PERCENT = 70
 WEAK = 0.5
+_GLITCH = 0.1  # of a channel's variance, in one sample
+_ORDINARY = 16  # times the variance: four standard deviations
 
 
 class Study(NamedTuple):
@@ -39,6 +41,7 @@ def study(
     """Predict column `target` of `samples` (samples, channels) from all the others."""
     name, split = layout.channels[target], len(samples) * TRAINING_PERCENT // 100
     others = [column for column in range(samples.shape[1]) if column != target]
+    samples = _without_glitches(samples, split, layout, warn)
     fit = fit_sensors(samples[:split], layout, target, others, model, delay_s, warn=warn, progress=progress)
     inputs = fit.chosen.standardised(samples)
     blind = blind_rows(inputs)
@@ -47,15 +50,14 @@ def study(
     if blind.any():
         warn(f"{blind.sum():,} samples have no prediction, because every input is missing there.")
     inputs = holes.fill(inputs, fit.chosen.forwards)
-    scored = np.isfinite(samples[:, target]) & ~blind
-    scored[:split] = False
+    actual = samples[split:, target]
+    scored = np.isfinite(actual) & ~blind[split:]
 
     scores, prediction = [], np.where(blind, np.nan, run_whole(fit.chosen, inputs))
     for sensor in fit.tried if scored.any() else ():
         chosen = sensor is fit.chosen
-        start = 0 if chosen else max(split - len(sensor.taps) - 256, 0)
-        predicted = prediction if chosen else run_whole(sensor, inputs[start:])
-        found = metrics(samples[scored, target], predicted[scored[start:]])._asdict()
+        predicted = prediction[split:] if chosen else run_from(sensor, inputs, split)
+        found = metrics(actual[scored], predicted[scored])._asdict()
         scores.append(
             Score(model=sensor.model, channel=name, chosen=chosen, validation_rmse=sensor.error, **found)
         )
@@ -66,6 +68,34 @@ def study(
     for remark in _doubts(fit, scores, name):
         warn(remark)
     return Study(fit, scores, prediction, split)
+
+
+def _without_glitches(
+    samples: np.ndarray, split: int, layout: Layout, warn: Callable[[str], None]
+) -> np.ndarray:
+    """`samples` with NaN for each lone value before `split` that would rule a least-squares fit.
+
+    A real knock rings on or shows in other channels, and stays.
+    """
+    shares = np.zeros((split, samples.shape[1]), np.float32)
+    for column, values in enumerate(samples[:split].T):
+        known = np.isfinite(values)
+        if known.sum() >= MIN_SAMPLES:
+            squares = np.where(known, values - np.median(values[known]), 0).astype(float) ** 2
+            shares[:, column] = squares / (squares.sum() or 1.0)
+    glitches = []
+    for row, column in np.argwhere(shares > _GLITCH):
+        around = np.delete(shares[max(row - 20, 0) : row + 21], min(row, 20), axis=0)
+        if around.max() < min(_ORDINARY / split, _GLITCH / 10):
+            glitches.append((row, column))
+    cleaned = samples.copy() if glitches else samples
+    for row, column in glitches:
+        cleaned[row, column] = np.nan
+        warn(
+            f"Channel {layout.channels[column]} has a lone spike at {row / layout.rate_hz:.6g} s, "
+            "which is taken as a missing value."
+        )
+    return cleaned
 
 
 def _doubts(fit: Fit, scores: list[Score], name: str) -> list[str]:
