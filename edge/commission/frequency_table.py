@@ -13,7 +13,7 @@ from edge.errors import InputError
 from edge.models.evidence import Floats
 from edge.records import Mode
 from edge.sources.files.columns import choose
-from edge.sources.table import read_table
+from edge.sources.table import Table, read_table
 from edge.units import format_time
 
 MAX_ROWS = 1_000_000
@@ -36,6 +36,7 @@ _OTHER = re.compile(
     r"|wind|rain|batt|volt|strain|tilt|count|rate|year",
     re.I,
 )
+_MODE_LABEL = re.compile(r"mod[eo][ _]?(id|no\.?|number|name)?", re.I)
 _FAHRENHEIT = re.compile(r"fahrenheit|([°º]|deg)\s*f|[_ (\[]f[)\]]?$", re.I)
 
 
@@ -68,7 +69,12 @@ def read_frequencies(
     path: Path, frequencies: Sequence[str], temperatures: Sequence[str], until_ms: int | None, warn: Warn
 ) -> FrequencyTable:
     """Columns that are not named are recognised, by the training rows alone: later ones change nothing."""
-    table = read_table(path, warn)
+    table = read_table(path, warn, _MODE_LABEL)
+    if label := _mode_label(table):
+        if "frequency_hz" in table.columns or len(np.unique(table.times_ms)) < 0.75 * len(table.times_ms):
+            table, frequencies = _widen(path, table, label, frequencies, temperatures, warn)
+        else:  # with a row for each time, it is a logger's mode of operation
+            del table.columns[label]
     if len(table.times_ms) > MAX_ROWS:
         raise InputError(
             f"{path} has over {MAX_ROWS:,} rows, which is the limit. Average it to longer steps."
@@ -95,6 +101,54 @@ def read_frequencies(
         blank = (columns[name] == 0) & np.isnan(frequency_hz).all(axis=1)
         temperature_c[:, place] = _celsius(name, np.where(blank, np.nan, columns[name]), split, warn)
     return FrequencyTable(modes, thermometers, time_ms, frequency_hz, temperature_c, split)
+
+
+def _mode_label(table: Table) -> str | None:
+    """The column that says which mode a row is about, by name or by number, if there is one."""
+    for name, values in table.columns.items():
+        if _MODE_LABEL.fullmatch(name) and len(table.columns) > 1 and not (values % 1 > 0).any():
+            return name
+    return None
+
+
+def _widen(
+    path: Path, table: Table, label: str, frequencies: Sequence[str], temperatures: Sequence[str], warn: Warn
+) -> tuple[Table, Sequence[str]]:
+    """A table with a row for each mode and time, as one with a column for each mode; and the modes wanted."""
+    columns = dict(table.columns)
+    numbers = columns.pop(label)
+    given = [name for name in frequencies if name in columns]
+    likely = [name for name in columns if _FREQUENCY.search(name) and not _OTHER.search(name)]
+    if not given and not likely:
+        raise InputError(
+            f"{path} has a row for each mode, and no column that looks like their frequency among "
+            f"[{', '.join(columns)}]. Name it with --frequency."
+        )
+    frequency_hz = columns.pop((given or likely)[0])
+    found = np.unique(numbers[np.isfinite(numbers)]).tolist()
+    if len(found) > MAX_MODES:
+        raise InputError(f"{path} names {len(found):,} modes, over the limit of {MAX_MODES}. Split it.")
+    # Times keep the order of the file, which shows a wrong date for what it is.
+    _, firsts, rows = np.unique(table.times_ms, return_index=True, return_inverse=True)
+    rows, time_ms = np.argsort(np.argsort(firsts))[rows], table.times_ms[np.sort(firsts)]
+
+    def gather(values: Floats, among: NDArray[np.bool_]) -> Floats:
+        column = np.full(len(time_ms), np.nan)
+        places, first = np.unique(rows[among], return_index=True)
+        column[places] = values[among][first]
+        return column
+
+    repeats = sum(int(np.sum(numbers == n)) - len(np.unique(rows[numbers == n])) for n in found)
+    if repeats > 0.45 * len(rows):
+        raise InputError(f"{path} has several rows for one mode at one time. Export its `mode` records.")
+    if repeats:
+        warn(f"set aside {_count(repeats, 'row')} with the mode and time of an earlier row.")
+    wide = {table.labels.get(n, f"m{n:g}"): gather(frequency_hz, numbers == n) for n in found}
+    wanted = [name for name in frequencies if name not in given] or sorted(wide, key=lambda n: (len(n), n))
+    for name, values in columns.items():
+        if _TEMPERATURE.search(name) or name in temperatures:
+            wide[name] = gather(values, np.isfinite(values))
+    return Table(time_ms, wide, {}), wanted
 
 
 def _ordered_rows(path: Path, time_ms: NDArray[np.int64], warn: Warn) -> NDArray[np.intp]:

@@ -1,5 +1,6 @@
 """A table of values over time, such as frequencies and temperatures, read from text."""
 
+import re
 import warnings
 from dataclasses import dataclass
 from pathlib import Path
@@ -24,12 +25,14 @@ class Table:
     times_ms: NDArray[np.int64]
     columns: dict[str, NDArray[np.float64]]
     """The columns of numbers by header, or by position from 0 where there is none. NaN for an empty cell."""
+    labels: dict[float, str]
+    """What the numbers stand for in the column of text that `read_table` was asked to keep."""
 
 
-def read_table(path: Path, warn: Warn = warnings.warn) -> Table:
-    """Raises InputError for a file that cannot be read beyond doubt."""
+def read_table(path: Path, warn: Warn = warnings.warn, label_name: re.Pattern[str] | None = None) -> Table:
+    """Raises InputError for a file that cannot be read beyond doubt. `label_name` matches a header."""
     with reading(str(path)):
-        text = TextFile(path, warn)
+        text = TextFile(path, warn, label_name=label_name)
         if text.date_doubt:
             raise InputError(f"{text.date_doubt} Write the dates with the year first, as in 2026-03-01.")
         pieces, size = [text.head[:0]], 0
@@ -59,7 +62,8 @@ def read_table(path: Path, warn: Warn = warnings.warn) -> Table:
     ]
     names = distinct([text.names[column] or str(position) for position, column in enumerate(places)])
     columns = {name: values[timed, column] for name, column in zip(names, places, strict=True)}
-    return Table(np.rint(seconds[timed] * 1000).astype(np.int64), columns)
+    labels = {float(number): label.decode(errors="replace") for label, number in text.labels.items()}
+    return Table(np.rint(seconds[timed] * 1000).astype(np.int64), columns, labels)
 
 
 _SPANS = ("t", "day", "days", "hour", "hours")

@@ -1,15 +1,21 @@
 """`modewatch trend`, and how it reads a table."""
 
+import io
 import json
 
 import numpy as np
 import pytest
 from click.testing import CliRunner
+from msgspec.structs import replace
 
 from edge.cli import main
+from edge.commission.export import write_history
 from edge.commission.frequency_table import read_frequencies
+from edge.config.mqtt import StoreConfig
 from edge.errors import InputError
 from edge.sources.seasons import Bridge, Damage, simulate
+from edge.store import Store
+from edge.store.history import History
 from edge.units import parse_time_ms
 
 UNTIL = "2025-06-15"
@@ -129,7 +135,38 @@ def test_a_logger_that_repeats_its_last_value_is_set_aside(read):
     assert np.isnan(table.frequency_hz[-28:]).all()
 
 
-def test_a_row_for_each_mode_is_refused_and_not_mixed(read):
+def test_what_export_writes_reads_as_the_table_that_it_came_from(read, tmp_path):
+    wide, _ = read(LINES)
+    with Store(tmp_path / "state", StoreConfig(), publishing=False) as store:
+        store.submit([replace(m, temperature_c=c) for modes, (c,) in wide.windows() for m in modes], {})
+        assert store.flush()
+    exported = io.BytesIO()
+    write_history(History(tmp_path / "state"), exported, "mode", None, None, lambda share: None)
+    lines = exported.getvalue().decode().splitlines()
+    long, _ = read(lines)
+    assert (long.modes, long.thermometers) == (wide.modes, wide.thermometers)
+    for field in ("time_ms", "frequency_hz", "temperature_c"):
+        np.testing.assert_allclose(getattr(long, field), getattr(wide, field), rtol=0, atol=1e-5)
+    assert read(lines, ["m2"])[0].modes == ["m2"]
+
+
+@pytest.mark.parametrize("labels", [("m1", "m2"), ("1", "2")])
+def test_rows_that_name_their_mode_may_come_one_mode_after_the_other(read, labels):
+    cells = [line.split(",") for line in LINES[1:]]
+    rows = [f"{row[0]},{label},{row[n]}" for n, label in enumerate(labels, 1) for row in cells]
+    table, _ = read(["time,mode,frequency", *rows])
+    assert table.modes == ["m1", "m2"]
+    np.testing.assert_array_equal(table.frequency_hz, read(LINES)[0].frequency_hz)
+    with pytest.raises(InputError, match="several rows for one mode"):
+        read(["time,mode,frequency", *rows, *rows])
+
+
+def test_a_logger_s_mode_of_operation_is_not_a_mode_of_the_structure(read):
+    rows = [f"{line},{'auto' if n % 50 else 'manual'}" for n, line in enumerate(LINES[1:])]
+    assert read([f"{LINES[0]},mode", *rows])[0].modes == ["m1", "m2"]
+
+
+def test_rows_of_several_modes_that_name_none_are_refused_and_not_mixed(read):
     rows = [f"{line[:19]},{hz}" for line in LINES[1:] for hz in (3.9, 5.0)]
     with pytest.raises(InputError, match="a column for each mode"):
         read(["time,frequency_hz", *rows])

@@ -6,6 +6,7 @@ from collections import Counter
 from dataclasses import dataclass
 
 from edge.errors import InputError
+from edge.sources.files.part import NoRowsError
 from edge.sources.files.quantities import is_unit
 from edge.sources.files.text.cells import Kind, decimal_mark, kind_of, unit_in
 
@@ -29,6 +30,8 @@ class Dialect:
     names: list[str]
     units: list[str]
     decimals: list[str]
+    label: int | None = None
+    """The field of text that says what each row is about."""
 
 
 def split(line: str, delimiter: str) -> list[str]:
@@ -46,8 +49,8 @@ def is_remark(line: str) -> bool:
     return not line.strip("\0\x1a") if not _COMMENT.match(line) else not _ERROR_CELL.match(line)
 
 
-def find_dialect(source: str, lines: list[str]) -> Dialect:
-    """`lines` are the whole lines at the start of the file."""
+def find_dialect(source: str, lines: list[str], label_name: re.Pattern[str] | None = None) -> Dialect:
+    """`lines` are the whole lines at the start of the file. `label_name` matches the header of its label."""
     filled = [number for number, line in enumerate(lines) if not is_remark(line) and line.strip(',;\t "')]
     with_digits = [number for number in filled if re.search(r"\d", lines[number])]
     later = with_digits[len(with_digits) // 2 :]  # past any title
@@ -65,7 +68,7 @@ def find_dialect(source: str, lines: list[str]) -> Dialect:
         kinds[0] = Kind.EMPTY  # LabVIEW's unused time column, with the keys of its headers in it
     first_line = _find_data(lines, filled, delimiter, kinds) if Kind.NUMBER in kinds else None
     if first_line is None:
-        raise InputError(f"{source} has no rows of numbers. Check that it is the right file, and complete.")
+        raise NoRowsError(f"{source} has no rows of numbers. Check that it is the right file, and complete.")
 
     sample = [number for number in filled if number >= first_line]
     rows = [split(lines[number], delimiter) for number in sample[:: len(sample) // 120 + 1]]
@@ -89,18 +92,19 @@ def find_dialect(source: str, lines: list[str]) -> Dialect:
         for place, cells in enumerate(columns[:width])
     ]
     first_rows = [split(lines[number], delimiter) for number in sample[:100]]
-    if label := _cycling_label(first_rows, kinds, names + [""] * width):
+    texts = [place for place, kind in enumerate(kinds[: len(names)]) if kind is Kind.TEXT]
+    label = next((place for place in texts if label_name and label_name.fullmatch(names[place])), None)
+    if label is None and (cycle := _cycling_label(first_rows, kinds, names + [""] * width)):
         raise InputError(
-            f"{source} has a row for each sensor in turn ({label}). Save it with a column for each instead."
+            f"{source} has a row for each sensor in turn ({cycle}). Save it with a column for each instead."
         )
     marks = [decimal_mark(cells) for cells in columns[:width]]
     shown = [mark for mark, sure in marks if sure] or [mark for mark, _ in marks if mark] or ["."]
     usual = Counter(shown).most_common(1)[0][0] or "."
     names, units = (names + [""] * width)[:width], (units + [""] * width)[:width]
     units = [unit or unit_in(cells[0]) for unit, cells in zip(units, columns, strict=False)]
-    return Dialect(
-        delimiter, first_line, kinds, names, units, [(sure and mark) or usual for mark, sure in marks]
-    )
+    decimals = [(sure and mark) or usual for mark, sure in marks]
+    return Dialect(delimiter, first_line, kinds, names, units, decimals, label)
 
 
 def _cycling_label(rows: list[list[str]], kinds: list[Kind], names: list[str]) -> str | None:

@@ -20,6 +20,8 @@ class Parsed(NamedTuple):
     stamps: dict[int, np.ndarray]
     """The fields of dates, still as bytes."""
     lines: int
+    labels: np.ndarray | None
+    """The field of the label, as bytes."""
 
 
 class Faults:
@@ -46,15 +48,14 @@ class Parser:
     def __init__(self, dialect: Dialect, preamble: list[str]) -> None:
         self._dialect = dialect
         self.faults = Faults()
-        self._dates = [place for place, kind in enumerate(dialect.kinds) if kind is Kind.DATE]
-        actions = {Kind.TEXT: SKIP, Kind.DATE: STAMP}
+        self._kept = [
+            place for place, kind in enumerate(dialect.kinds) if kind is Kind.DATE or place == dialect.label
+        ]
         self._fields = np.array(
             [
-                (
-                    actions.get(kind, NUMBER),
-                    self._dates.index(place) if kind is Kind.DATE else place,
-                    ord(mark),
-                )
+                (STAMP, self._kept.index(place), ord(mark))
+                if place in self._kept
+                else (SKIP if kind is Kind.TEXT else NUMBER, place, ord(mark))
                 for place, (kind, mark) in enumerate(zip(dialect.kinds, dialect.decimals, strict=True))
             ]
         )
@@ -85,7 +86,9 @@ class Parser:
         if left_out:
             numbers, stamps = np.delete(numbers, left_out, axis=0), np.delete(stamps, left_out, axis=1)
         texts = np.ascontiguousarray(stamps[:, :, : longest or 1]).view(f"S{longest or 1}")[:, :, 0]
-        return Parsed(numbers, dict(zip(self._dates, texts, strict=True)), lines)
+        kept = dict(zip(self._kept, texts, strict=True))
+        labels = None if self._dialect.label is None else kept.pop(self._dialect.label)
+        return Parsed(numbers, kept, lines, labels)
 
     def _scan(
         self, data: bytes, delimiter: str, fields: np.ndarray
@@ -94,7 +97,7 @@ class Parser:
         text = np.frombuffer(data if data.endswith((b"\n", b"\r")) else data + b"\n", np.uint8)
         most = int(np.count_nonzero(text - np.uint8(10) < 4))  # at least the line feeds and returns
         numbers = np.empty((most, len(fields)))
-        stamps = np.zeros((len(self._dates), most, MAX_STAMP_BYTES), np.uint8)
+        stamps = np.zeros((len(self._kept), most, MAX_STAMP_BYTES), np.uint8)
         odd = np.empty((most, 4), np.int64)
         rows, lines, odd_lines, longest = scan_rows(
             text, ord(delimiter), fields, _MISSING_CODES, numbers, stamps, odd
@@ -120,7 +123,7 @@ class Parser:
 
     def _respell(self, place: int, cell: str, line: int) -> str:
         kind = self._dialect.kinds[place]
-        if kind is Kind.DATE:
+        if place in self._kept:
             return " ".join(cell.split())
         plain = respell(cell, self._dialect.decimals[place])
         if plain is None and kind is Kind.NUMBER:

@@ -25,9 +25,19 @@ _MAX_LINE_BYTES = 1 << 17
 class TextFile:
     """The columns of a file that hold numbers or dates. Dates come as Unix seconds."""
 
-    def __init__(self, path: Path, warn: Warn, dates_around: Callable[[], np.ndarray] | None = None) -> None:
-        """`dates_around` gives the `first_dates` of all files, if this one's need settling."""
+    def __init__(
+        self,
+        path: Path,
+        warn: Warn,
+        dates_around: Callable[[], np.ndarray] | None = None,
+        label_name: re.Pattern[str] | None = None,
+    ) -> None:
+        """`dates_around` gives the `first_dates` of all files, if this one's need settling.
+
+        A column of text whose header `label_name` matches is kept, with each text as its number in `labels`.
+        """
         self._path, self._warn = path, warn
+        self.labels: dict[bytes, int] = {}
         with closing(self._pieces()) as pieces:
             head = next(pieces, (b"", 0.0))[0]
         if b"\0" in head[:200] or head.startswith(b"PK\3\4"):
@@ -37,7 +47,7 @@ class TextFile:
             )
         raw_lines = head.splitlines(keepends=True)
         lines = [line.decode(errors="replace").rstrip("\r\n") for line in raw_lines[:_HEAD_LINES]]
-        self._dialect = dialect = find_dialect(str(path), lines)
+        self._dialect = dialect = find_dialect(str(path), lines, label_name)
         self._data_offset = sum(map(len, raw_lines[: dialect.first_line]))
         self.preamble = lines[: dialect.first_line]
         self.delimiter = dialect.delimiter
@@ -72,7 +82,7 @@ class TextFile:
         self.places = [
             place
             for place, kind in enumerate(dialect.kinds)
-            if kind is not Kind.TEXT
+            if (kind is not Kind.TEXT or place == dialect.label)
             and (dialect.names[place] or kind is not Kind.EMPTY)
             and not (self._day_and_clock and place == self._day_and_clock[1])
         ]
@@ -115,6 +125,10 @@ class TextFile:
         table = parsed.numbers
         for place, cells in parsed.stamps.items():
             table[:, place] = self._dates[place].seconds(cells)
+        if parsed.labels is not None:
+            texts, which = np.unique(parsed.labels, return_inverse=True)
+            numbers = [self.labels.setdefault(text, len(self.labels)) if text else np.nan for text in texts]
+            table[:, self._dialect.label] = np.array(numbers)[which]
         if self._day_and_clock:
             day, clock = self._day_and_clock
             table[:, day] += table[:, clock]
