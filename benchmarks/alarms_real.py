@@ -22,7 +22,7 @@ def run() -> Iterator[Figure]:
     if not CONSOLI.exists():
         yield Figure("Consoli Palace", f"skipped: needs ../shared/data/{CONSOLI.name}")
         return
-    for what, columns, goal in (("all five modes", (), "9 in 10"), ("modes 1 and 4", ("f1", "f4"), "")):
+    for what, columns in (("all five modes", ()), ("modes 1 and 4", ("f1", "f4"))):
         table = read_frequencies(CONSOLI, columns, (), None, lambda message: None)
         blank = np.full(table.frequency_hz.shape, np.nan)
         rows = Seasons(
@@ -39,5 +39,7 @@ def run() -> Iterator[Figure]:
             f"Consoli Palace, {what}: structural alarms after the first year", str(false), goal="≤ 1"
         )
         yield Figure(
-            f"Consoli Palace, {what}: mode 1 down 2%, found in 14 days", within(delays, 14, "d"), goal=goal
+            f"Consoli Palace, {what}: mode 1 down 2%, found in 14 days",
+            within(delays, 14, "d"),
+            goal="9 in 10",
         )

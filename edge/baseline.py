@@ -77,6 +77,8 @@ class SeasonFit(Struct, frozen=True, kw_only=True):
     peers: list[PeerFit]
     """The best first."""
     peer_ranges: dict[str, tuple[float, float]]
+    wintry: bool = False
+    """Whether all that it has seen may have been frost."""
 
 
 class ModeBaseline(Struct, frozen=True, kw_only=True):

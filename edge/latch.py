@@ -22,6 +22,10 @@ class Latch:
         self._memory.save(self._key, self.standing)
         return [alarm]
 
+    def clear_all(self, time_ms: int, message: str) -> list[Alarm]:
+        """Clear whatever stands."""
+        return [alarm for alarm_id in list(self.standing) for alarm in self.clear(alarm_id, time_ms, message)]
+
     def clear(self, alarm_id: str, time_ms: int, message: str) -> list[Alarm]:
         """Clear the alarm, if it stands."""
         if alarm_id not in self.standing:

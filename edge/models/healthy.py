@@ -63,7 +63,12 @@ def _longest_s(table: Table, observed: NDArray[np.bool_], counted: NDArray[np.bo
 
 
 def extend(
-    modes: dict[str, ModeBaseline], table: Table, config: AlarmsConfig, thinned: bool, weather: bool
+    modes: dict[str, ModeBaseline],
+    table: Table,
+    config: AlarmsConfig,
+    thinned: bool,
+    weather: bool,
+    thawed: dict[str, float],
 ) -> dict[str, ModeBaseline]:
     """`modes` with the modes and thermometers that are new in `table` and, if `weather`, with new weather."""
     extended = dict(modes)
@@ -78,7 +83,7 @@ def extend(
         thermal, seasonal, percent = modes[name].thermal, modes[name].seasonal, own.percent[:, column]
         if not thermal or (weather and _new_weather(thermal, percent, own.lagged_c, rule)):
             thermal = thermal + fit_thermal(percent, own.lagged_c, rule, 4 * LEAST_ROWS)
-        if weather and _new_season(modes[name], own, column, rule):
+        if weather and _new_season(modes[name], own, column, rule, thawed.get(name)):
             seasonal = [*seasonal, fit_seasonal(own, column, rule)]
         extended[name] = replace(modes[name], thermal=thermal, seasonal=seasonal)
     return extended
@@ -97,13 +102,13 @@ def _new_weather(fits: list[ThermalFit], percent: Floats, lagged_c: Floats, rule
     return _plausible(found, 2 * rule.day_rows)
 
 
-def _new_season(mode: ModeBaseline, table: Table, column: int, rule: Rule) -> bool:
+def _new_season(mode: ModeBaseline, table: Table, column: int, rule: Rule, thawed: float | None) -> bool:
     new, first = table.where(dates_unseen(mode.seasonal, table.time_ms)), mode.seasonal[:1]
     by_date, by_peers = [], []
     for time_ms, row in zip(new.time_ms.tolist(), new.percent.tolist(), strict=True):
         percent = {name: value for name, value in zip(new.names, row, strict=True) if value == value}
-        by_date.append((row[column], expect_by_date(first, (time_ms,))))
-        by_peers.append((row[column], expect_by_peers(first, time_ms, percent)))
+        by_date.append((row[column], expect_by_date(first, (time_ms,), thawed)))
+        by_peers.append((row[column], expect_by_peers(first, time_ms, percent, thawed)))
     return _plausible(by_date, 10 * rule.day_rows) and _plausible(by_peers, 0)
 
 

@@ -22,8 +22,9 @@ class Rule(NamedTuple):
     def levels(self, values: Floats) -> Floats:
         """The running medians that alarms look at, one for each of `values`."""
         width = min(self.level_rows, len(values))
-        medians = np.median(sliding_window_view(values, width), axis=1)
-        return np.pad(medians, (width // 2, (width - 1) // 2), mode="edge")
+        return np.pad(
+            medians(sliding_window_view(values, width)), (width // 2, (width - 1) // 2), mode="edge"
+        )
 
     def limits(self, residuals: Floats, sigma: float | None = None) -> Limits:
         """For residuals in time order. `sigma` is that of their levels, if it is known better."""
@@ -41,8 +42,14 @@ class Rule(NamedTuple):
         week = WEEK_DAYS * self.day_rows
         if len(residuals) < 20 * week:
             return Limits(sudden, sudden)
-        weeks = np.median(sliding_window_view(residuals, week)[:: self.day_rows], axis=1)
+        weeks = medians(sliding_window_view(residuals, week)[:: self.day_rows])
         return Limits(sudden, float(np.clip(sigmas * _lower_sigma(weeks), 0.8 * sudden, sudden)))
+
+
+def medians(values: Floats) -> Floats:
+    """Along the last axis. Sorting short rows is several times as fast as `np.median`."""
+    ordered, count = np.sort(values, axis=-1), values.shape[-1]
+    return (ordered[..., count // 2] + ordered[..., (count - 1) // 2]) / 2
 
 
 def _lower_sigma(values: Floats) -> float:
@@ -57,6 +64,6 @@ def robust_fit(design: Floats, target: Floats, ridge: Floats, rounds: int = 5) -
     for _ in range(rounds):
         weights = np.linalg.solve(weighted.T @ design + np.diag(ridge), weighted.T @ target)
         errors = np.abs(target - design @ weights)
-        knee = 2 * np.median(errors) + 1e-9
+        knee = 2 * medians(errors) + 1e-9
         weighted = design * (knee / np.maximum(errors, knee))[:, None]
     return np.asarray(weights, float), float(errors.mean())

@@ -9,12 +9,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edge.baseline import CALENDAR_CELLS, Limits, PeerFit, SeasonFit
-from edge.models.evidence import Expectation, Floats, Table
-from edge.models.scatter import Rule, robust_fit
+from edge.models.evidence import DAILY_LAG, Expectation, Floats, Table
+from edge.models.scatter import Rule, medians, robust_fit
+from edge.models.thermal import THAWED_C
 
 _CELL_MS = 365.2425 * 86_400_000 / CALENDAR_CELLS
 _MOST_PEERS = 4
 _CELLS = np.arange(CALENDAR_CELLS)
+_WINTER = (_CELLS < 6) | (_CELLS > 20)  # from mid-November to March, where frost lasts for weeks
 _APART = np.minimum((_CELLS[:, None] - _CELLS) % CALENDAR_CELLS, (_CELLS - _CELLS[:, None]) % CALENDAR_CELLS)
 
 
@@ -47,7 +49,17 @@ def fit_seasonal(table: Table, column: int, rule: Rule) -> SeasonFit:
         limits=Limits(limits.sudden, limits.sudden),
         peers=peers,
         peer_ranges={name: tuple(np.nanquantile(v, [0.005, 0.995]).tolist()) for name, v in others.items()},
+        wintry=_wintry(table, seen),
     )
+
+
+def _wintry(table: Table, seen: NDArray[np.bool_]) -> bool:
+    """Whether the rows may all be frozen: by a thermometer if there was one, and else by their dates."""
+    measured_c = table.lagged_c[:, :, DAILY_LAG][np.isfinite(table.lagged_c[:, :, DAILY_LAG])]
+    if len(measured_c) > len(table.time_ms) / 2:
+        return bool(np.quantile(measured_c, 0.75) < THAWED_C)
+    dated = table.time_ms[0] > CALENDAR_CELLS * _CELL_MS  # times with no date start at 0
+    return bool(dated and _WINTER[seen].all())
 
 
 def _fit_peers(table: Table, column: int, rule: Rule) -> list[PeerFit]:
@@ -55,26 +67,31 @@ def _fit_peers(table: Table, column: int, rule: Rule) -> list[PeerFit]:
     observed = np.isfinite(table.percent)
     least_rows = max(len(observed) / 4, 4 * rule.day_rows, 10 * rule.level_rows)
 
-    def fit(peers: tuple[int, ...]) -> tuple[float, PeerFit] | None:
-        values = table.percent[observed[:, peers].all(axis=1)][:, [column, *peers]]
+    def regress(peers: tuple[int, ...]) -> tuple[float, Floats, Floats] | None:
+        values = table.percent[:, [column, *peers]][observed[:, peers].all(axis=1)]
         if len(values) < least_rows:
             return None
         # Fitted to levels: the noise of single readings would flatten the slopes.
         whole = len(values) // rule.level_rows * rule.level_rows
-        levels = np.median(values[:whole].reshape(-1, rule.level_rows, values.shape[1]), axis=1)
-        means = levels.mean(axis=0)
-        levels -= means
+        levels = medians(values[:whole].T.reshape(values.shape[1], -1, rule.level_rows)).T
+        levels -= levels.mean(axis=0)
         weights, error = robust_fit(levels[:, 1:], levels[:, 0], np.full(len(peers), 0.05), rounds=1)
-        residuals = values[:, 0] - values[:, 1:] @ weights
+        return error, weights, values[:, 0] - values[:, 1:] @ weights
+
+    def fit(peers: tuple[int, ...]) -> tuple[float, PeerFit] | None:
+        if not (found := regress(peers)):
+            return None
+        error, weights, residuals = found
         intercept = float(np.median(residuals))
         names = [table.names[peer] for peer in peers]
         limits = rule.limits(residuals - intercept)
         return error, PeerFit(dict(zip(names, weights.tolist(), strict=True)), intercept, limits)
 
-    singles = {peer: found for peer in range(len(table.names)) if peer != column and (found := fit((peer,)))}
-    best = sorted(singles, key=lambda peer: singles[peer][0])[:_MOST_PEERS]
-    sets = (peers for size in range(2, len(best) + 1) for peers in combinations(best, size))
-    fits = [singles[peer] for peer in best] + [found for peers in sets if (found := fit(peers))]
+    others = (peer for peer in range(len(table.names)) if peer != column)
+    errors = {peer: single[0] for peer in others if (single := regress((peer,)))}
+    best = sorted(errors, key=lambda peer: errors[peer])[:_MOST_PEERS]
+    sets = (peers for size in range(1, len(best) + 1) for peers in combinations(best, size))
+    fits = [found for peers in sets if (found := fit(peers))]
     return [found for _, found in sorted(fits, key=lambda pair: (pair[1].limits.sudden, pair[0]))]
 
 
@@ -88,20 +105,35 @@ def _nearest(fits: list[SeasonFit], date_ms: int) -> tuple[SeasonFit, int, float
     return fits[-1], cell, min(int(_APART[cell, fits[-1].seen].min()) / 3, 2.0)
 
 
-def expect_by_date(fits: list[SeasonFit], dates_ms: tuple[int, ...]) -> Expectation:
-    """For whichever of the possible dates allows the lowest frequency."""
+def may_hold_frost(fits: list[SeasonFit], date_ms: int) -> bool:
+    """Whether the fit for this date may have seen nothing but frost."""
+    return fits[0].wintry and _nearest(fits, date_ms)[0].wintry
+
+
+def _after_thaw(fit: SeasonFit, centre: float, thawed: float | None) -> float:
+    return min(centre, thawed) if fit.wintry and thawed is not None else centre
+
+
+def expect_by_date(
+    fits: list[SeasonFit], dates_ms: tuple[int, ...], thawed: float | None = None
+) -> Expectation:
+    """For whichever of the possible dates allows the lowest frequency. `thawed` is where a thaw left it."""
 
     def expect(date_ms: int) -> Expectation:
         fit, cell, unseen = _nearest(fits, date_ms)
         offset = date_ms / _CELL_MS % 1 - 0.5
         beside = fit.centre[(cell + (1 if offset > 0 else -1)) % CALENDAR_CELLS]
         centre = fit.centre[cell] + abs(offset) * (beside - fit.centre[cell])
-        return Expectation(centre, centre - fit.floor[cell] + unseen * fit.limits.sudden, fit.limits)
+        centre = _after_thaw(fit, centre, thawed)
+        above = centre - _after_thaw(fit, fit.floor[cell], thawed)
+        return Expectation(centre, above + unseen * fit.limits.sudden, fit.limits)
 
     return min(map(expect, dates_ms), key=lambda one: one.centre - one.allowance)
 
 
-def expect_by_peers(fits: list[SeasonFit], date_ms: int, percent: dict[str, float]) -> Expectation | None:
+def expect_by_peers(
+    fits: list[SeasonFit], date_ms: int, percent: dict[str, float], thawed: float | None
+) -> Expectation | None:
     """From the best set of the modes in `percent`, or None if there is none."""
     fit, _, unseen = _nearest(fits, date_ms)
     for peers in fit.peers:
@@ -112,6 +144,7 @@ def expect_by_peers(fits: list[SeasonFit], date_ms: int, percent: dict[str, floa
                 centre += weight * percent[name]
                 # Where a peer has never been, in a first frost say, the two may move in another ratio.
                 beyond += max(percent[name] - high, low - percent[name], 0) * abs(weight)
+            centre = _after_thaw(fit, centre, thawed)
             return Expectation(centre, beyond + unseen * peers.limits.sudden / 2, peers.limits)
     return None
 

@@ -71,8 +71,8 @@ def _fit(
     side_c = np.column_stack([lagged_c[:, number, lag] for number, lag in sides])
     middle = float(np.median(percent))
 
-    def regress(lag: int, rounds: int) -> tuple[float, Floats, Floats, Floats]:
-        own_c = lagged_c[:, first, lag]
+    def regress(lag: int, rounds: int, every: int = 1) -> tuple[float, Floats, Floats, Floats]:
+        own_c = lagged_c[:, first, lag].copy()
         # A bend needs weather on both sides of it, and more where frost gives no cause for one.
         knots = [
             knot
@@ -81,13 +81,15 @@ def _fit(
             and (own_c > knot + 0.5).sum() >= (rule.day_rows / 2 if knot <= THAWED_C else 3 * rule.day_rows)
         ]
         knots_c = np.array(knots if days >= 3 else [])
-        design = np.column_stack([_curve_terms(own_c, knots_c), side_c - own_c[:, None]])
+        own_c, target = own_c[::every], percent[::every] - middle
+        design = np.column_stack([_curve_terms(own_c, knots_c), side_c[::every] - own_c[:, None]])
         bends = np.where(knots_c <= THAWED_C, 0.1, 5) * rule.day_rows / 24
         ridge = np.concatenate([[1e-9, 1.0], bends, np.full(len(sides), 2.0 * rule.day_rows)])
-        weights, error = robust_fit(design, percent - middle, ridge, rounds)
-        return error, knots_c, weights, percent - middle - design @ weights
+        weights, error = robust_fit(design, target, ridge / every, rounds)
+        return error, knots_c, weights, target - design @ weights
 
-    lag = min(lags, key=lambda lag: regress(lag, 2)[0])
+    # Part of a long record tells the lags apart as well. Steps of 5 rows visit every hour of the day.
+    lag = min(lags, key=lambda lag: regress(lag, 2, 5 if len(percent) > 10_000 else 1)[0])
     error, bends_c, weights, residuals = regress(lag, 6)
     own_c, daily_c = lagged_c[:, first, lag], lagged_c[:, first, DAILY_LAG]
     low_c, high_c = _range(own_c)

@@ -14,6 +14,7 @@ from edge.stages.compensation import Compensation, misfit
 from edge.stages.forecast import Forecaster
 from edge.stages.learning import Learning
 from edge.stages.readings import Readings
+from edge.stages.thaw import Thaws
 from edge.stages.thermometers import Thermometers
 from edge.stages.trend import Trends
 from edge.units import format_duration
@@ -40,6 +41,7 @@ class Assessment:
         self._thermometers = Thermometers(alarms.persistence, memory, thermometers)
         self._learning = Learning(analysis.baseline, alarms, memory, submit)
         self._compensation = Compensation()
+        self._thaws = Thaws(memory)
         self._trends = Trends(day_s, alarms.limit_percent, memory)
         self._drops = Drops(alarms, day_s, memory)
         self._absences = Absences(alarms, memory)
@@ -49,6 +51,11 @@ class Assessment:
     def baseline(self) -> Baseline | None:
         """The one in use."""
         return self._learning.baseline
+
+    @property
+    def last_fitted(self) -> int | None:
+        """None until there is a baseline. After that, only `fit_baseline` changes it."""
+        return self._learning.last_fitted if self.baseline else None
 
     @property
     def learning(self) -> bool:
@@ -102,14 +109,16 @@ class Assessment:
         message = f"Baseline {self.baseline.version} is now in use. A cause that remains will raise it again."
         self._compensation.forget()
         self._trends.restart()
-        return [*self._drops.reset(time_ms, message), *self._absences.reset(time_ms, message)]
+        stages = self._drops, self._absences, self._thaws
+        return [alarm for stage in stages for alarm in stage.reset(time_ms, message)]
 
     def _judge(self, reading: Reading) -> list[Record]:
         baseline = self.baseline
         weather = self._thermometers.push(reading, partial(misfit, baseline, reading))
         records: list[Record] = [*self._thermometers.report(reading)]
         if baseline:
-            departures = self._compensation.push(baseline, reading, weather)
+            records += self._thaws.push(baseline, reading, weather)
+            departures = self._compensation.push(baseline, reading, weather, self._thaws.levels)
             trends = [] if baseline.provisional else self._trends.push(baseline, reading, departures)
             drops = self._drops.push(baseline, reading, departures, self._trends.days)
             for alarm in drops:
@@ -120,7 +129,7 @@ class Assessment:
         causes_s = [
             since_s for since_s in (self._drops.since_s, self._absences.since_s) if since_s is not None
         ]
-        self._learning.push(reading, weather, min(causes_s, default=None))
+        self._learning.push(reading, weather, min(causes_s, default=None), self._thaws.levels)
         if self.learning:
             self._readings.trust_date()
         return records

@@ -18,7 +18,9 @@ class Compensation:
     def __init__(self) -> None:
         self._factors: dict[str, float] = {}
 
-    def push(self, baseline: Baseline, reading: Reading, weather: dict[int, Weather]) -> list[Departure]:
+    def push(
+        self, baseline: Baseline, reading: Reading, weather: dict[int, Weather], thawed: dict[str, float]
+    ) -> list[Departure]:
         """For each observed mode: by the thermometer or, with none, by the date and by the other modes."""
         departures = []
         for name, mode in baseline.modes.items():
@@ -27,8 +29,10 @@ class Compensation:
             if shown := expect_thermal(mode.thermal, weather):
                 views["thermometer"] = shown
             else:
-                shown = views["calendar"] = expect_by_date(mode.seasonal, reading.dates_ms)
-                if by_peers := expect_by_peers(mode.seasonal, reading.time_ms, reading.percent):
+                shown = views["calendar"] = expect_by_date(mode.seasonal, reading.dates_ms, thawed.get(name))
+                if by_peers := expect_by_peers(
+                    mode.seasonal, reading.time_ms, reading.percent, thawed.get(name)
+                ):
                     views["peers"] = by_peers
                     # The peers would explain away a drop that they share.
                     floor = shown.centre - shown.allowance - shown.limits.sudden / 2

@@ -188,6 +188,8 @@ class Thermometers:
         return [alarm for number, one in enumerate(self._all) for alarm in self._report(number, one, reading)]
 
     def _report(self, number: int, one: _Thermometer, reading: Reading) -> list[Alarm]:
+        if not reading.percent and not reading.lost and all(c is None for c in reading.temperatures_c):
+            return []  # an outage of everything says nothing of the thermometer
         lasting_s = max(self._persistence_s, 3 * reading.step_s)
         # A leap counts for less, since a real one is on probation for a while too.
         gain_s = reading.step_s * (-1 if one.fault is None else 0.4 if one.jump else 1)

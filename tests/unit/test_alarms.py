@@ -174,6 +174,28 @@ def test_damage_is_found_while_the_thermometer_is_out(site):
     assert [alarm.mode for alarm in raised(site.run(rows))] == ["m1"]
 
 
+@pytest.mark.parametrize("out", [slice(30, 72), slice(0, 33)], ids=["fails", "returns"])
+def test_a_thermometer_that_fails_or_returns_during_a_drop_does_not_start_the_wait_again(site, out):
+    rows = between(LATER, 0, 3)
+    rows.frequency_hz[24:, 0] *= 0.97
+    rows.temperature_c[out] = np.nan
+    (alarm,) = raised(site.run(rows))
+    assert alarm.time_ms - rows.time_ms[24] <= 13 * HOUR_MS
+
+
+def test_rows_with_nothing_in_them_are_not_blamed_on_the_thermometer(site):
+    rows = between(LATER, 0, 5)
+    rows.frequency_hz[24:96] = rows.temperature_c[24:96] = np.nan
+    assert not raised(site.run(rows), "sensor")
+
+
+def test_a_week_below_the_level_of_the_fortnight_before_is_a_decline(site):
+    limit = site.assessment.baseline.modes["m1"].thermal[0].limits.slow
+    site.run(lowered(between(LATER, 0, 21), (-0.8, 0, 0)))
+    (alarm,) = raised(site.run(lowered(between(LATER, 21, 30), (0.8 * limit, 0, 0))))
+    assert alarm.mode == "m1"
+
+
 @pytest.mark.parametrize("percent", [(2, 0, 0), (4, 4, 4)])
 def test_with_no_thermometer_damage_to_one_mode_or_to_all_alike_is_found(trained, percent):
     site = trained["blind"].restarted()

@@ -87,6 +87,41 @@ def test_a_thaw_after_a_baseline_learned_in_frost_raises_nothing():
     assert not raised(Site().run(rows))
 
 
+def _winter(fall_percent):
+    """Forty days from 5 January with no thermometer. `fall_percent` takes the hours since noon on day 20."""
+    rows = simulate(40, Bridge(mean_c=22, quiet_nights=0), seed=8, start_day=4)
+    fall = fall_percent(np.arange(40 * 24.0) - 20.5 * 24)[:, None] * [1, 0.7, 0.85]
+    return dataclasses.replace(rows, frequency_hz=rows.frequency_hz * (1 - fall / 100))
+
+
+def test_with_no_thermometer_the_first_thaw_is_weather_and_damage_after_it_is_found():
+    site, rows = Site(thermometer=False), _winter(lambda hours: 7 * np.clip(hours / 10, 0, 1))
+    (alarm,) = [record for record in site.run(between(rows, 0, 35)) if record.kind == "alarm"]
+    assert (alarm.category, alarm.cause) == ("sensor", "thaw")
+    site = site.restarted()
+    assert not raised(site.run(between(rows, 35, 38)))
+    assert len(raised(site.run(lowered(between(rows, 38, 39), 5)))) == 1
+
+
+@pytest.mark.parametrize(
+    "fall_percent",
+    [lambda hours: 5.0 * (hours > 0), lambda hours: np.clip(hours / 24 / 4, 0, None)],
+    ids=["step", "decline"],
+)
+def test_with_no_thermometer_damage_in_the_first_winter_is_not_taken_for_a_thaw(fall_percent):
+    records = Site(thermometer=False).run(_winter(fall_percent))
+    assert raised(records)
+    assert not raised(records, "sensor")
+
+
+def test_with_no_thermometer_a_site_that_began_in_frost_learns_its_summer():
+    rows, site = simulate(200, Bridge(mean_c=0), seed=5, start_day=10), Site(thermometer=False)
+    assert between(rows, 0, 14).temperature_c.max() < 0
+    alarms = [record for record in site.run(rows) if record.kind == "alarm"]
+    assert [(a.cause, a.state) for a in alarms] == [("thaw", "raised"), ("thaw", "cleared")]
+    assert "Jun" not in site.assessment.baseline.unseen
+
+
 def test_a_thermometer_that_began_in_a_warm_van_does_not_pass_for_summer():
     rows = simulate(200, seed=7, start_day=45)
     rows.temperature_c[:48] += 22

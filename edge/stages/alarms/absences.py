@@ -112,6 +112,4 @@ class Absences:
         """Start afresh, clearing what stands."""
         self._state = _State()
         self._memory.save(_KEY, self._state)
-        return [
-            alarm for key in list(self._latch.standing) for alarm in self._latch.clear(key, time_ms, message)
-        ]
+        return self._latch.clear_all(time_ms, message)

@@ -1,6 +1,7 @@
 """Alarms for a frequency that has fallen: suddenly, slowly, or towards the limit."""
 
 from collections.abc import Mapping, Sequence
+from copy import copy
 from statistics import median
 from typing import NamedTuple
 
@@ -56,12 +57,11 @@ class _State(Struct):
     incidents: dict[str, _Incident] = {}
 
 
-def _from_recent_level(one: Departure, days: list[Day]) -> Departure:
+def _height(days: list[Day], limit: float) -> float:
     """A mode that has sat above its baseline for a fortnight need not fall further to be noticed."""
     if len(days) < 2 * WEEK_DAYS:
-        return one
-    height = sorted(day.residual for day in days[-2 * WEEK_DAYS :])[2]
-    return one._replace(allowance=one.allowance - min(height, 0.4 * one.limits.sudden)) if height > 0 else one
+        return 0.0
+    return min(max(sorted(day.residual for day in days[-2 * WEEK_DAYS :])[2], 0), 0.4 * limit)
 
 
 class Drops:
@@ -82,14 +82,13 @@ class Drops:
     ) -> list[Alarm]:
         """Judge a reading. `days` has the daily levels under `view/mode`."""
         watches, count = self._state.watches, self._config.level_readings(reading.step_s)
+        self._hand_over(departures)
         drops = []
         for one in departures:
             key = f"{one.view}/{one.mode}"
             watch = watches.get(key) or watches.setdefault(key, Watch())
-            watch.push(reading.elapsed_s, _from_recent_level(one, days.get(key, [])), count)
-            if one.view == "thermometer":
-                watches.pop(f"peers/{one.mode}", None)
-                watches.pop(f"calendar/{one.mode}", None)
+            allowance = one.allowance - _height(days.get(key, []), one.limits.sudden)
+            watch.push(reading.elapsed_s, one._replace(allowance=allowance), count)
             if drop := self._drop(one, watch, days.get(key, []), reading):
                 drops.append(drop)
         alarms = []
@@ -99,6 +98,21 @@ class Drops:
             alarms += self._recover(alarm_id, reading, departures)
         self._memory.save(_KEY, self._state)
         return alarms
+
+    def _hand_over(self, departures: Sequence[Departure]) -> None:
+        """When a thermometer fails or returns, the hours that a drop has already lasted still count."""
+        watches = self._state.watches
+        for one in departures:
+            measured, others = f"thermometer/{one.mode}", (f"peers/{one.mode}", f"calendar/{one.mode}")
+            if one.view != "thermometer" and measured in watches:
+                watch = watches.pop(measured)
+                watches |= {
+                    f"{other.view}/{one.mode}": copy(watch) for other in departures if other.mode == one.mode
+                }
+            elif one.view == "thermometer" and (
+                left := [watches.pop(key) for key in others if key in watches]
+            ):
+                watches[measured] = max(left, key=lambda watch: (watch.rows[-1][0], watch.latest))
 
     def _drop(self, one: Departure, watch: Watch, days: list[Day], reading: Reading) -> _Drop | None:
         slow_since_s = reading.elapsed_s - 60 * self._day_s  # a decline is old by the time that it shows
@@ -112,9 +126,9 @@ class Drops:
             since_s = watch.onset_s - self._config.persistence if sudden else slow_since_s
             return _Drop(one.view, one.mode, watch.level, watch.threshold, since_s, sudden)
         if len(days) >= WEEK_DAYS and days[-1].elapsed_s > reading.elapsed_s - 1.5 * reading.step_s:
-            week = days[-WEEK_DAYS:]
-            if median(day.residual + day.allowance + day.slow_limit for day in week) < 0:
-                threshold = median(day.allowance + day.slow_limit for day in week)
+            week, height = days[-WEEK_DAYS:], _height(days[:-WEEK_DAYS], one.limits.slow)
+            if median(day.residual + day.allowance + day.slow_limit for day in week) < height:
+                threshold = median(day.allowance + day.slow_limit for day in week) - height
                 level = median(day.residual for day in week)
                 return _Drop(one.view, one.mode, level, threshold, slow_since_s, sudden=False)
         return None
@@ -231,6 +245,4 @@ class Drops:
         """Start afresh, clearing what stands."""
         self._state = _State()
         self._memory.save(_KEY, self._state)
-        return [
-            alarm for key in list(self._latch.standing) for alarm in self._latch.clear(key, time_ms, message)
-        ]
+        return self._latch.clear_all(time_ms, message)

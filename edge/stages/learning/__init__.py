@@ -37,6 +37,7 @@ class _Progress(Struct):
     """The age at which to try the next fit."""
     alarmed_s: list[tuple[float, float]] = []
     pinned: bool = False
+    last_fitted: int = 0
 
 
 class Learning:
@@ -49,6 +50,11 @@ class Learning:
         self._progress = memory.load(_KEY, _Progress) or _Progress()
         self._job: tuple[Future[dict[str, ModeBaseline]], int, int] | None = None
         self.baseline = stored.current(memory)
+
+    @property
+    def last_fitted(self) -> int:
+        """The version of the last baseline that a person had fitted, or 0."""
+        return self._progress.last_fitted
 
     @property
     def remaining_s(self) -> float:
@@ -67,7 +73,13 @@ class Learning:
         self._progress.time_ms, self._progress.elapsed_s = reading.time_ms, reading.elapsed_s
         self._memory.save(_KEY, self._progress)
 
-    def push(self, reading: Reading, weather: dict[int, Weather], alarmed_since_s: float | None) -> None:
+    def push(
+        self,
+        reading: Reading,
+        weather: dict[int, Weather],
+        alarmed_since_s: float | None,
+        thawed: dict[str, float],
+    ) -> None:
         """Keep a reading, and learn what is due. `alarmed_since_s` is when a standing alarm's cause began."""
         progress = self._progress
         step_s = reading.elapsed_s - progress.elapsed_s
@@ -84,7 +96,7 @@ class Learning:
             progress.age_s += min(step_s, self._period_s() / 8)
         if progress.age_s >= progress.due_s and not progress.pinned:
             if self.baseline and not self.baseline.provisional:
-                self._review(self.baseline, reading, weather)
+                self._review(self.baseline, reading, weather, thawed)
             elif progress.age_s >= self._period_s():
                 self._freeze()
         if self._job and self._job[0].done():
@@ -113,6 +125,8 @@ class Learning:
         modes = learn(table, self._alarms, self._thinned, provisional)
         if modes:
             version = self._next_version()
+            if how == "fitted":
+                self._progress.last_fitted = version
             start_ms, end_ms = table.time_ms[[0, -1]].tolist()
             self._keep(
                 Baseline(
@@ -124,7 +138,9 @@ class Learning:
             self._progress.due_s = 0 if provisional else self._progress.age_s + _REVIEW_S
         return bool(modes)
 
-    def _review(self, baseline: Baseline, reading: Reading, weather: dict[int, Weather]) -> None:
+    def _review(
+        self, baseline: Baseline, reading: Reading, weather: dict[int, Weather], thawed: dict[str, float]
+    ) -> None:
         progress = self._progress
         progress.due_s = progress.age_s + _REVIEW_S
         young = self._config.extend and progress.age_s < _YEAR_S
@@ -132,7 +148,9 @@ class Learning:
         if young or any(mode is None or (weather and not mode.thermal) for mode in known):
             table = self._healthy(progress.elapsed_s - _QUARANTINE_S)
             if len(table.time_ms):
-                job = self._submit(extend, baseline.modes, table, self._alarms, self._thinned, young)
+                job = self._submit(
+                    extend, baseline.modes, table, self._alarms, self._thinned, young, dict(thawed)
+                )
                 self._job = job, int(table.time_ms[-1]), len(table.time_ms)
 
     def _collect(self, job: Future[dict[str, ModeBaseline]], end_ms: int, readings: int) -> None:
