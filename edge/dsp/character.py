@@ -33,13 +33,18 @@ def stands_out(spectrum: Spectrum, peak: Resonance) -> bool:
     if peak.height < 2 * peak.floor:  # in a long stretch the slightest ripple is beyond chance
         return False
     width_hz = max(peak.width_hz(spectrum.duration_s), 1 / spectrum.duration_s)
+    top = _level(spectrum, peak, 0.6 * width_hz, 0.0)
+    return all(
+        top > 1.25 * min(_level(spectrum, peak, 0.5 * width_hz, side * at * width_hz) for at in (1.2, 2, 3))
+        for side in (-1, 1)
+    )
 
-    def level(middle: float, reach: float) -> float:
-        coordinate = _around(spectrum, peak, reach * width_hz, middle * width_hz)
-        return float(np.mean(np.abs(coordinate) ** 2)) if len(coordinate) else np.inf
 
-    top = level(0, 0.6)
-    return all(top > 1.25 * min(level(side * at, 0.5) for at in (1.2, 2, 3)) for side in (-1, 1))
+def towers(spectrum: Spectrum, peak: Resonance) -> bool:
+    """Whether it stands further above both its flanks than a chance lump does, however few the bursts."""
+    width_hz = peak.width_hz(spectrum.duration_s)
+    flanks = (_level(spectrum, peak, 4 * width_hz, side * 8 * width_hz) for side in (-1, 1))
+    return _level(spectrum, peak, 0.6 * width_hz, 0.0) > 12 * max(flanks)
 
 
 def is_one_blow(spectrum: Spectrum, peak: Resonance) -> bool:
@@ -47,6 +52,11 @@ def is_one_blow(spectrum: Spectrum, peak: Resonance) -> bool:
     power = np.abs(_around(spectrum, peak, max(0.2 * peak.frequency_hz, 12 / spectrum.duration_s))[::2]) ** 2
     # Between independent values of random load, this averages a third.
     return float(np.mean((np.diff(power) / (power[1:] + power[:-1] + 1e-300)) ** 2)) < 0.07
+
+
+def _level(spectrum: Spectrum, peak: Resonance, reach_hz: float, offset_hz: float) -> float:
+    coordinate = _around(spectrum, peak, reach_hz, offset_hz)
+    return float(np.mean(np.abs(coordinate) ** 2)) if len(coordinate) else np.inf
 
 
 def _around(

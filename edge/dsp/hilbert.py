@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import fft
 
+from edge.dsp.character import towers
 from edge.dsp.resonance import Resonance
 from edge.dsp.spectrum import Spectrum
 from edge.jit import kernel
@@ -18,8 +19,10 @@ _LEAST_UNSTEADINESS = 0.15
 
 
 def gauge(spectrum: Spectrum, peak: Resonance) -> None:
-    """Fill in a measured peak's `unsteadiness`."""
+    """Fill in a measured peak's `unsteadiness` and `doubt`."""
     peak.unsteadiness = max(1.0, fluctuation(spectrum, peak)[2] ** 2)
+    if peak.unsteadiness > 1.5 and not towers(spectrum, peak):  # a steady load reads up to 1.5 by chance
+        peak.doubt = peak.unsteadiness - 0.5
 
 
 def fluctuation(spectrum: Spectrum, mode: Resonance) -> tuple[float, float, float]:
@@ -30,7 +33,8 @@ def fluctuation(spectrum: Spectrum, mode: Resonance) -> tuple[float, float, floa
     """
     assert mode.weights is not None
     bins = spectrum.bins(0.72 * mode.frequency_hz, 1.28 * mode.frequency_hz)
-    coordinate = spectrum.values[bins] @ mode.weights.conj().astype(np.complex64)
+    scale = math.sqrt(mode.height)  # fourth powers of raw counts would overflow single precision
+    coordinate = spectrum.values[bins] @ (mode.weights.conj() / scale).astype(np.complex64)
     centre, step_hz = mode.frequency_hz / spectrum.step_hz - bins.start, spectrum.step_hz
     filtered = _mode_and_load(
         coordinate, fft.next_fast_len(3 * len(coordinate) // 2), centre,
@@ -42,7 +46,7 @@ def fluctuation(spectrum: Spectrum, mode: Resonance) -> tuple[float, float, floa
     # The error comes from load that arrives while the mode already rings: much in a gust, little in a knock.
     lag = round(_LAG_CYCLES * size * step_hz / mode.frequency_hz)
     spread, power, unsteadiness = _moments(motion, load, 2 * math.pi * centre / size, lag)
-    rms = size * math.sqrt(power * step_hz * step_hz * spectrum.duration_s)
+    rms = scale * size * math.sqrt(power * step_hz * step_hz * spectrum.duration_s)
     return spread * size * step_hz / (2 * math.pi), rms, math.sqrt(max(unsteadiness, _LEAST_UNSTEADINESS))
 
 

@@ -35,11 +35,13 @@ class Resonance:
     """The spatial filter."""
     unsteadiness: float = 1.0
     """By how much a load that comes in bursts raises the variances. 1 until it is gauged."""
+    doubt: float = 1.0
+    """By how much such a load may have swollen the evidence: a few bursts leave a spectrum lumpy."""
 
     @property
     def credit(self) -> float:
-        """The evidence that is left once bursts are allowed for: a few of them leave a spectrum lumpy."""
-        return self.evidence / max(1.0, self.unsteadiness - 0.5)  # a steady load reads up to 1.5 by chance
+        """The evidence that is left once bursts are allowed for."""
+        return self.evidence / self.doubt
 
     def width_hz(self, duration_s: float) -> float:
         """The peak's half-width, with what a stretch of this length adds."""

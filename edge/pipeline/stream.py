@@ -27,10 +27,16 @@ class Pipeline:
     """Blocks and gaps in, records out. The records do not depend on how the stream is cut."""
 
     def __init__(
-        self, analysis: Analysis, memory: Memory, submit: Submit = run_now, *, instant: bool = True
+        self,
+        analysis: Analysis,
+        memory: Memory,
+        submit: Submit = run_now,
+        *,
+        instant: bool = True,
+        forecasts: bool = True,
     ) -> None:
         self._tracking, self._memory, self._instant = analysis.tracking, memory, instant
-        self.assessment = Assessment(analysis, memory, submit)
+        self.assessment = Assessment(analysis, memory, submit, forecasts=forecasts)
         self.twins = Twins(analysis.virtual, memory, submit)
         self.trigger = Trigger(analysis.capture, memory)
         self._latch = Latch(memory, "discovery")
@@ -98,7 +104,8 @@ class Pipeline:
                 id="no_modes", time_ms=time_ms, category="sensor", cause="no_modes", message=message
             )
             return [*self._latch.set(alarm)]
-        self._tracker.adopt(result.findings, result.suggested)
+        share = min(1.0, self._tracking.window / result.spectrum.duration_s)
+        self._tracker.adopt(result.findings, result.suggested, share)
         self._discovery = None
         self._windows = Windows(result.layout, self._tracking.window, self._tracker, self._memory)
         records: list[Record] = [
@@ -111,12 +118,11 @@ class Pipeline:
 
     def _assess(self, step: Step) -> list[Record]:
         assert self._windows is not None
-        records, baseline = step.records, self.assessment.baseline
-        origin = baseline.origin if baseline else None
+        records, fitted = step.records, self.assessment.last_fitted
         if step.decimated:
-            records += self.twins.push(step.decimated, self._windows.quality.failed, origin)
+            records += self.twins.push(step.decimated, self._windows.quality.failed, fitted)
         if step.modes:
-            self._tracker.follow_baseline(origin)
+            self._tracker.follow_baseline(fitted)
             records += self._tracker.news()
             records += self.assessment.push(step.modes, (step.modes[0].temperature_c,))
         return records
@@ -125,11 +131,12 @@ class Pipeline:
 def warm_up() -> None:
     """Load every kernel by running a made-up signal, so that live data never waits for a compiler."""
     time_s = np.arange(1000)[:, None] / 200
-    noise = np.random.default_rng(0).normal(size=(1000, 2))
+    noise = np.random.default_rng(0).normal(size=(1000, 3))
     samples = (np.sin(2 * np.pi * 15 * time_s) + 0.1 * noise).astype(np.float32)
+    samples[50::100, 2] += 50  # a rattle
     tracking = TrackingConfig(modes_hz=(15.0,), window=Duration(2))
     Pipeline(Analysis(tracking=tracking), Memory()).push(
-        Block(samples, 0, Layout(200.0, ("a", "b")), Clock(200.0))
+        Block(samples, 0, Layout(200.0, ("a", "b", "c")), Clock(200.0))
     )
     forecast.warm_up()
     trigger.warm_up()

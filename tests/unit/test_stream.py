@@ -1,5 +1,8 @@
 """Instantaneous frequency, gaps, and the cutting of a stream."""
 
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -147,3 +150,17 @@ def test_a_short_gap_blanks_the_instants_on_it():
 
 def test_a_recording_shorter_than_the_window_is_one_window():
     np.testing.assert_allclose(field(track(block(SAMPLES, 400), [7.5, 14], 600)), [[7.5, 14]], rtol=0.01)
+
+
+def test_warming_up_loads_the_kernel_that_only_a_rattle_calls():
+    script = (
+        "from edge.pipeline.stream import warm_up; from edge.stages.quality.figures import echo;"
+        "warm_up(); assert echo.signatures"
+    )
+    subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_raw_counts_give_the_same_records_as_small_values():
+    small, large = (track(block(SAMPLES * np.float32(gain), 400), [7.5, 14], 10) for gain in (1e-6, 5e10))
+    for name in "frequency_hz", "sigma_hz", "spread_hz":
+        np.testing.assert_allclose(field(large, name), field(small, name), rtol=0.02)

@@ -98,6 +98,7 @@ class Quality:
             )  # fmt: skip
             self._stretches.append(states)
             traits[[state.fault is not None for state in states]] = np.nan
+            traits[~np.isfinite(traits)] = np.nan
             step = (traits - usual.traits) * (seconds / min(usual.seconds + seconds, _LEARNING_S))
             usual.traits = np.where(
                 np.isnan(usual.traits), traits, usual.traits + np.where(np.isnan(step), 0, step)

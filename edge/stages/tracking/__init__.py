@@ -52,7 +52,7 @@ class Tracker:
         """The tracked modes."""
         return {track.name: track.nominal_hz for track in self._state.followers[0].tracks}
 
-    def adopt(self, findings: Sequence[Finding], tracked: Sequence[Finding], share: float = 1.0) -> None:
+    def adopt(self, findings: Sequence[Finding], tracked: Sequence[Finding], share: float) -> None:
         """Track some of a survey's modes, starting from what it measured. A window is `share` of its data."""
         self._arrange([finding.best.frequency_hz for finding in tracked])
         for number, follower in enumerate(self._state.followers):

@@ -46,7 +46,7 @@ def associate(tracks: Sequence[Track], peaks: Sequence[Resonance], live: Channel
 
     settled = [track for track in tracks if track.name and track.windows >= YOUNG]
     new = [peak for peak in peaks if is_news(peak) and peak not in found.values()]
-    if not new or all(track in found or not track.expected for track in settled):
+    if not new or all(track in found or track.unproven for track in settled):
         return found
     return _rewired(tracks, settled, found, new) or _beyond_doubt(settled, found, distinct)
 

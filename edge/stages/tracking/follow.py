@@ -120,7 +120,7 @@ class Follower(msgspec.Struct, dict=True):
             self._pools[key] = pool
             pool.add(cluster, sighting.spectrum, sighting.live)
         # While a mode is missing, a new peak may be that mode with a new shape, so it stays a stranger.
-        if all(track in sighting.found or not track.expected for track in self.tracks):
+        if all(track in sighting.found or track.unproven or not track.windows for track in self.tracks):
             for bystander in self.bystanders:
                 bystander.misses += sighting.searched and bystander not in sighting.found
             self.bystanders = [track for track in self.bystanders if track.misses < 5 * track.windows]
