@@ -141,10 +141,11 @@ class Connection:
             raise self._loss()
 
     def wait(self, condition: Callable[[], object], timeout_s: float | None = None) -> None:
-        deadline = time.monotonic() + (timeout_s or self.timeout_s)
+        timeout_s = timeout_s or self.timeout_s
+        deadline = time.monotonic() + timeout_s
         while not condition():
             if time.monotonic() > deadline:
-                raise self.silence()
+                raise self.silence(timeout_s)
             try:
                 self.poll(0.2)
             except LinkError:
@@ -156,11 +157,11 @@ class Connection:
         self.wait(lambda: mid in self.answers, timeout_s)
         return self.answers.pop(mid or 0)
 
-    def silence(self) -> LinkError:
+    def silence(self, waited_s: float) -> LinkError:
         return LinkError(
             "silent",
             f"The link to {self.address} is dead: it is open, but nothing was answered in "
-            f"{self.timeout_s:g} s. Check the network.",
+            f"{waited_s:g} s. Check the network.",
         )
 
     def close(self, cleanly: bool = False) -> None:
@@ -228,6 +229,6 @@ class Connection:
         if self._farewell is None:
             return LinkError("closed", f"The connection to {self.address} was closed.")
         if self._farewell == "Keep alive timeout":
-            return self.silence()
+            return self.silence(self.timeout_s)
         message = f"The broker at {self.address} closed the connection: {self._farewell}."
         return LinkError("closed", message, self._farewell.value)

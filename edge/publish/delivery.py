@@ -28,6 +28,9 @@ class Delivery:
         self._connection, self._outbox, self._site, self._denials = connection, outbox, site, denials
         self._in_flight: dict[int, _Sent] = {}
         self._answered_s = time.monotonic()
+        # It opens with each answer. A broker that hangs up on a denial would break a burst before its
+        # reason had been read.
+        self._window = 1
         self._retained: dict[str, bytes] = {}
         self.too_large: list[Letter] = []
         """Given up, for the owner to report."""
@@ -59,6 +62,7 @@ class Delivery:
             if sent := self._in_flight.pop(mid, None):
                 self._answered_s = time.monotonic()
                 self._settle(sent, reason)
+                self._window = min(self._window + 1, self._connection.window)
 
     def advance(self) -> None:
         """Take the broker's answers, and fill the window. Raises if the answers have stopped."""
@@ -66,9 +70,9 @@ class Delivery:
         if not self._in_flight:
             self._answered_s = time.monotonic()
         elif time.monotonic() - self._answered_s > self._connection.timeout_s:
-            raise self._connection.silence()
+            raise self._connection.silence(self._connection.timeout_s)
         self._read_outbox()
-        while len(self._in_flight) < self._connection.window and self._send_next():
+        while len(self._in_flight) < self._window and self._send_next():
             pass
         if self.idle and (letter := self._denials.due()):
             self._send(letter)

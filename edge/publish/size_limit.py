@@ -12,7 +12,7 @@ class SizeLimit:
     """Such a broker just hangs up on a large message, as a bad link does on any.
 
     So when connections keep ending at once, the largest size sent is tried with filler. It counts as
-    too large only if it ends several connections running, each just after a small message has passed.
+    too large only if it ends several connections running, each just after small messages have passed.
     """
 
     def __init__(self, trial_topic: str) -> None:
@@ -33,7 +33,8 @@ class SizeLimit:
         self._suspect_bytes = self._strikes = 0
         if not 0 < size <= connection.max_bytes:
             return
-        self._try(connection, 0)
+        for _ in range(2):  # a broker that denies the topic may answer the first, and only then hang up
+            self._try(connection, 0)
         try:
             self._try(connection, size)
         except LinkError as error:

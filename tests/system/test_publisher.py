@@ -4,12 +4,15 @@ import json
 import subprocess
 import sys
 import tracemalloc
+from contextlib import closing, suppress
 
 import pytest
 from structlog.testing import capture_logs
 
-from edge.config.mqtt import StoreConfig
+from edge.config.mqtt import MqttConfig, StoreConfig
 from edge.latch import Latch
+from edge.publish.connection import LinkError, visit
+from edge.publish.size_limit import SizeLimit
 from edge.records import Health, Instant, Survey
 from edge.store import Store
 from edge.store.history import History
@@ -159,6 +162,20 @@ def test_a_denied_topic_is_named_holds_up_no_other_and_loses_nothing(program, tm
         broker.reload()
         wait_until(lambda: len(set(seqs(subscriber))) == 51 and publisher.link.state == "online")
         assert "Home Assistant" in publisher.link.message
+
+
+def test_a_broker_that_hangs_up_on_a_denial_is_not_taken_to_have_a_size_limit(program, tmp_path):
+    acl = tmp_path / "acl"
+    acl.write_text("topic read #\n")
+    limit = SizeLimit("modewatch/bridge/test")
+    with Broker(program("mosquitto"), tmp_path, f"allow_anonymous true\nacl_file {acl}") as broker:
+        for _ in range(2):
+            limit.note_end(400, hung_up_at_once=True)
+        for _ in range(5):
+            with closing(visit(MqttConfig(url=broker.url))) as connection:
+                with suppress(LinkError):
+                    limit.learn(connection)
+                assert connection.max_bytes > 400
 
 
 def test_names_stay_one_level_of_a_topic(broker, subscriber, tmp_path):
