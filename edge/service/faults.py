@@ -62,7 +62,7 @@ class FaultAlarms:
                 log.warning("alarm still stands", id=fault.id, message=fault.message)
             if seen is None or now_s - seen.last_s > _FORGIVEN_S:
                 seen = self._seen[fault.id] = _Seen(now_s)
-            elif raised:
+            elif raised and not fault.test:
                 seen.settle_s = min(2 * seen.settle_s, _LONGEST_SETTLE_S)
             seen.last_s = now_s
             records += raised

@@ -28,14 +28,17 @@ def concerns(snapshot: Snapshot, now_ms: int) -> list[str]:
 
 
 def ask(state_dir: Path) -> Snapshot:
-    """The daemon's snapshot. If there is no daemon, the error lists the alarms that the last one left."""
+    """The daemon's snapshot. If there is no daemon, the error lists what the last one left."""
     try:
         return read_snapshot(state_dir)
     except NotRunningError as error:
         from edge.store.history import History  # slow, and needed only here
 
-        alarms = [f"{alarm.message} ({alarm.id})" for alarm in History(state_dir).standing_alarms()]
-        raise NotRunningError("\n- ".join([str(error), *alarms])) from None
+        history = History(state_dir)
+        left = [f"{alarm.message} ({alarm.id})" for alarm in history.standing_alarms()]
+        if queued := history.queued():
+            left.append(f"{queued:,} records are waiting to be sent.")
+        raise NotRunningError("\n- ".join([str(error), *left])) from None
 
 
 def screen(snapshot: Snapshot, now_ms: int) -> str:

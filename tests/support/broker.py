@@ -7,20 +7,24 @@ with Broker(program("mosquitto"), tmp_path) as broker, Subscriber(broker) as sub
 
 import getpass
 import json
+import secrets
 import signal
 import socket
 import subprocess
 import threading
 import time
 import uuid
+from contextlib import suppress
 
 from paho.mqtt.client import CallbackAPIVersion, Client
 
 
 def free_port():
-    with socket.socket() as listener:
-        listener.bind(("127.0.0.1", 0))
-        return listener.getsockname()[1]
+    """From below the range of outgoing connections, so that it stays free while a broker is down."""
+    while True:
+        with socket.socket() as listener, suppress(OSError):
+            listener.bind(("127.0.0.1", 10_000 + secrets.randbelow(22_000)))
+            return listener.getsockname()[1]
 
 
 def wait_until(condition, timeout_s=60):

@@ -21,7 +21,7 @@ from edge.service.orders import carry_out
 from edge.sources.simulator import Frame, Simulator
 from edge.store.history import History
 from firmware_bridge.emulator import Emulator
-from tests.support.broker import Subscriber, free_port, wait_until
+from tests.support.broker import free_port, wait_until
 from tests.support.daemon import RunningDaemon, write_site
 
 
@@ -32,9 +32,9 @@ def sensor(folder):
 
 
 def test_a_sensors_modes_reach_a_subscriber_while_others_look_on_and_the_pages_port_is_busy(
-    broker, modewatch, tmp_path
+    broker, subscriber, modewatch, tmp_path
 ):
-    with socket.create_server(("127.0.0.1", 0)) as taken, Subscriber(broker) as subscriber, sensor(tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as taken, sensor(tmp_path):
         path = write_site(
             tmp_path, url=broker.url, mqtt='temperature_topic = "air"', web_port=taken.getsockname()[1]
         )
@@ -100,6 +100,20 @@ def test_a_mode_above_half_the_rate_ends_the_daemon_with_one_message_and_an_alar
     assert [alarm.category for alarm in History(tmp_path / "state").standing_alarms()] == ["system"]
 
 
+def test_alarms_go_out_from_a_state_folder_that_takes_no_socket_while_another_program_holds_the_port(
+    broker, subscriber, tmp_path
+):
+    path = write_site(tmp_path, url=broker.url)
+    with sensor(tmp_path), open_sensor(load_config(path)) as other:
+        wait_until(lambda: other.read(1))
+        (tmp_path / "state" / "control.sock").mkdir(parents=True)  # refused, as on a read-only card
+        with RunningDaemon(path) as daemon:
+            alarm = wait_until(lambda: subscriber.records("alarm"))[0]
+            assert daemon.stop() == 0
+    assert alarm["category"] == "sensor" and "another program" in alarm["message"]
+    assert daemon.logged("no control socket")
+
+
 HANG_ON_REQUEST = """
 import pathlib, time, edge.store
 take = edge.store.Store._take
@@ -148,12 +162,9 @@ def test_the_doctor_passes_a_working_site(broker, modewatch, tmp_path):
     assert done.returncode == 0 and re.search(r"OK +port .* 200 Hz", done.stdout), done.stdout
 
 
-def test_the_demo_publishes_every_kind_with_the_ensembles_forecast_and_stops_on_ctrl_c(broker):
+def test_the_demo_publishes_every_kind_with_the_ensembles_forecast_and_stops_on_ctrl_c(broker, subscriber):
     command = [sys.executable, "-m", "edge", "demo", "--broker", broker.url, "--damage", "0"]
-    with (
-        Subscriber(broker) as subscriber,
-        subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as demo,
-    ):
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as demo:
         try:
             kinds = ("instant", "mode", "forecast", "health")
             subscriber.wait(lambda: demo.poll() is not None or all(map(subscriber.records, kinds)), 280)

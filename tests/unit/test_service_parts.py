@@ -12,18 +12,22 @@ import psutil
 import pytest
 import structlog
 
+from edge.config.mqtt import StoreConfig
 from edge.errors import InputError, ModewatchError
+from edge.latch import Latch
 from edge.memory import Memory
 from edge.records import Alarm, Health
 from edge.records.snapshot import Acknowledgement, Snapshot
+from edge.service.cache import choose_cache_folder
 from edge.service.control import Acknowledge, NotRunningError, give_order, read_snapshot
 from edge.service.control.messages import Reply, address
 from edge.service.control.server import ControlServer
 from edge.service.faults import DeviceWatch, Fault, FaultAlarms
 from edge.service.logs import FloodLimit, configure_logs
-from edge.service.status import concerns
+from edge.service.status import ask, concerns
 from edge.service.training import Trainer
 from edge.sources.device import DeviceStatus
+from edge.store import Store
 from tests.support.broker import wait_until
 
 
@@ -60,6 +64,24 @@ def test_the_verdict_is_the_worst_real_alarm_and_only_unseen_ones_need_a_person(
     assert len(concerns(snapshot(alarms=alarms), 0)) == 2
     assert concerns(snapshot(alarms=alarms, acknowledgements=seen), 0) == []
     assert "stood still" in concerns(snapshot(), 600_000)[0]
+
+
+def test_with_no_daemon_the_status_names_the_alarms_and_the_records_that_it_left(tmp_path):
+    memory = Memory()
+    with Store(tmp_path, StoreConfig()) as store:
+        store.submit(Latch(memory, "trial").set(alarm("structure")), memory.changes())
+    with pytest.raises(NotRunningError, match=r"\n- Look. \(structure\)\n- 1 records are waiting"):
+        ask(tmp_path)
+
+
+@pytest.mark.parametrize("home_is_open", [False, True])
+def test_kernels_go_in_the_state_folder_if_the_install_is_read_only_and_there_is_no_home(
+    tmp_path, monkeypatch, home_is_open
+):
+    monkeypatch.setattr("edge.service.cache.__file__", str(tmp_path / "closed" / "cache.py"))
+    monkeypatch.setattr(os, "environ", {"HOME": str(tmp_path / ("" if home_is_open else "nonexistent"))})
+    choose_cache_folder(tmp_path / "state")
+    assert os.environ.get("NUMBA_CACHE_DIR") == (None if home_is_open else str(tmp_path / "state/kernels"))
 
 
 def test_training_runs_at_low_priority_in_a_process_that_ends_and_may_fail_or_die():
@@ -110,6 +132,17 @@ def test_a_plug_that_drops_out_every_ten_seconds_for_a_day_makes_a_few_alarms_an
         records += alarms.update([fault] if now_s % 10 == 0 and now_s < 86_400 else [], 0, now_s)
     assert len(records) <= 10
     assert [record.state for record in records] == ["raised", "cleared"] * (len(records) // 2)
+
+
+def test_a_test_alarm_clears_as_soon_on_the_tenth_try_as_on_the_first():
+    alarms, fault = FaultAlarms(Memory()), Fault("test/system", "test", "A test.", test=True)
+    cleared_s = [
+        now_s
+        for now_s in range(300)
+        for record in alarms.update([fault] if now_s % 30 == 0 else [], 0, now_s)
+        if record.state == "cleared"
+    ]
+    assert cleared_s == list(range(2, 300, 30))
 
 
 def test_a_fault_that_outlasts_a_restart_is_not_raised_again():

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import NoReturn
 
 import msgspec
+import structlog
 
 from edge.records.snapshot import Snapshot
 from edge.service.control.messages import (
@@ -48,13 +49,21 @@ class ControlServer:
         self._listeners: set[queue.Queue[bytes]] = set()
         self._places = threading.Semaphore(_MAX_CLIENTS)
         self._path = state_dir / SOCKET_NAME
-        self._path.unlink(missing_ok=True)  # left by a crash: the store has refused any second daemon
         self._socket = socket.socket(socket.AF_UNIX)
-        with address(state_dir) as name:
-            self._socket.bind(name)
-        self._path.chmod(0o666)
-        self._socket.listen()
-        threading.Thread(target=self._accept, name="control", daemon=True).start()
+        try:
+            self._path.unlink(missing_ok=True)  # left by a crash: the store has refused any second daemon
+            with address(state_dir) as name:
+                self._socket.bind(name)
+            self._path.chmod(0o666)
+        except OSError as error:  # a failing card turns read-only, and its owner must still get the alarms
+            message = (
+                f"{self._path} cannot be made ({error.strerror}), so `status` will not find the daemon. "
+                "Check the disk, and restart."
+            )
+            structlog.get_logger().error("no control socket", message=message)
+        else:
+            self._socket.listen()
+            threading.Thread(target=self._accept, name="control", daemon=True).start()
 
     @property
     def streaming(self) -> bool:
@@ -69,7 +78,8 @@ class ControlServer:
                 listener.put_nowait(packed)
 
     def close(self) -> None:
-        self._path.unlink(missing_ok=True)
+        with suppress(OSError):
+            self._path.unlink()
         self._socket.shutdown(socket.SHUT_RDWR)  # which wakes `accept`
         self._socket.close()
 
