@@ -3,7 +3,8 @@
 Nonlinear cases: five minutes at 100 Hz of four masses in a row with a light fitting on the last,
 whose joint rattles, opens and closes, or stiffens. The fitting is predicted from the masses. Linear cases:
 the same with a plain joint and a force on every mass, and the first five minutes of Palisaden (Aloisio,
-Pasca, Tomasi and Fragiacomo 2020), raw and high-passed at 0.5 Hz. Their peer is the least-squares filter
+Pasca, Tomasi and Fragiacomo 2020), raw and high-passed at 0.5 Hz, and channel 0 of all of it.
+Their peer is the least-squares filter
 from -1 s to 1 s, scored on the same samples.
 """
 
@@ -85,4 +86,7 @@ def run() -> Iterator[Figure]:
         raw = np.load(PALISADEN)[:31_000].astype(float)
         high_passed = signal.sosfilt(signal.butter(4, 0.5, "highpass", fs=100, output="sos"), raw, axis=0)
         yield _against_least_squares("Palisaden raw, each channel", raw[:30_000], range(6))
+        yield _against_least_squares(
+            "Palisaden raw, all 90 minutes", np.load(PALISADEN).astype(float), range(1)
+        )
         yield _against_least_squares("Palisaden high-passed, each channel", high_passed[1000:], range(6))

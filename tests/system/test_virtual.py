@@ -7,8 +7,15 @@ import pytest
 from click.testing import CliRunner
 
 from edge.cli import main
+from edge.config import Analysis
+from edge.config.alarms import AlarmsConfig, BaselineConfig
+from edge.config.tracking import TrackingConfig
+from edge.config.virtual import VirtualConfig
+from edge.memory import Memory
+from edge.pipeline.stream import Pipeline
 from edge.records import Alarm
-from edge.sources.simulator import Fault
+from edge.sources.simulator import Fault, Modes, Simulator
+from edge.units import Duration
 from tests.support.nonlinear import chain
 from tests.support.twins import FAILS_AT_S, monitored, shifts_in_sigmas
 
@@ -59,6 +66,34 @@ def test_wrong_usage_gets_one_message(table, tmp_path, target, out, message):
     done = run(table[0], "--target", target, "--out", tmp_path / out)
     assert (done.exit_code, done.stdout) == (2, "")
     assert message in done.stderr
+
+
+def test_a_twin_alarm_outlasts_the_baselines_own_freeze_and_yields_to_a_persons_order():
+    modes = Modes(
+        np.array([2.0, 7.0, 14.0]), 0.015, np.sin(np.outer([0.4, 0.9, 1.3, 1.9, 2.3, 2.8], [1, 2, 3]))
+    )
+    analysis = Analysis(
+        tracking=TrackingConfig(modes_hz=(2.0, 7.0, 14.0), window=Duration(20)),
+        baseline=BaselineConfig(provisional_after=Duration(600), learn_for=Duration(1800)),
+        alarms=AlarmsConfig(persistence=Duration(240)),
+        virtual=VirtualConfig(persistence=Duration(200)),
+    )
+    pipeline = Pipeline(analysis, Memory(), instant=False)
+    simulator = Simulator(modes, 50, tilt_deg=0, noise_density=5e-5)
+
+    def twin_alarms(seconds, gain):
+        records = []
+        for block in simulator.blocks(seconds, 20):
+            block.samples[:, 2] *= gain
+            records += pipeline.push(block)
+        return [(each.id, each.state) for each in records if isinstance(each, Alarm) and "twin" in each.id]
+
+    assert twin_alarms(1100, 1) + twin_alarms(400, 1.5) == [("twin/2", "raised")]
+    assert pipeline.assessment.baseline.provisional
+    assert twin_alarms(900, 1.5) == []
+    assert not pipeline.assessment.baseline.provisional
+    pipeline.assessment.fit_baseline()
+    assert twin_alarms(40, 1.5) == [("twin/2", "cleared")]
 
 
 def test_killing_a_channel_raises_one_sensor_alarm_and_moves_no_frequency():

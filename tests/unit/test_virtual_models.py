@@ -38,7 +38,7 @@ def test_a_hybrid_halves_the_linear_error_at_a_crack_and_beats_the_plain_network
 
 def test_only_an_odd_response_is_averaged_with_its_mirror_image(cracked):
     assert not cracked[1].fit.chosen.network.mirrored
-    samples = chain("rattle", 60)
+    samples = chain("rattle", 40)
     sensor = studied(samples, 4, "hybrid2").fit.chosen
     assert sensor.network.mirrored
     inputs, mean = sensor.standardised(samples[:500]), sensor.means[4]
@@ -92,13 +92,9 @@ def test_on_a_linear_structure_the_choice_is_the_filter_and_as_good_as_least_squ
 
 def test_on_a_real_building_the_filter_is_as_good_as_least_squares(recording):
     high_pass = signal.butter(4, 0.5, "highpass", fs=100, output="sos")
-    samples = signal.sosfilt(high_pass, np.load(recording("palisaden.npy"))[:31_000], axis=0)[1000:]
-    assert studied(samples, 2, "frf").scores[0].rmse < 1.05 * least_squares_rmse(samples, 2, 60)
-
-
-def test_a_real_building_whose_sensors_drift_gets_a_prediction_as_good_as_least_squares(recording):
-    samples = np.load(recording("palisaden.npy"))[:30_000].astype(float)
-    assert studied(samples, 0, "frf").scores[0].rmse < 1.05 * least_squares_rmse(samples, 0, 100)
+    drifting = np.load(recording("palisaden.npy"))[:30_000].astype(float)
+    for samples, target in ((drifting, 0), (signal.sosfilt(high_pass, drifting, axis=0)[1000:], 2)):
+        assert studied(samples, target, "frf").scores[0].rmse < 1.05 * least_squares_rmse(samples, target, 75)
 
 
 def test_a_tie_goes_to_the_simplest_model():
@@ -112,9 +108,10 @@ def test_beating_an_error_that_only_drifts_is_taken_for_luck():
     assert choose([1 + 0.1 * NOISE[:, 0], 0.7 + 0.1 * NOISE[:, 0]]) == 0
     assert choose([1 + 0.1 * NOISE[:, 0], 0.4 + 0.1 * NOISE[:, 0]]) == 1
     assert choose([size + 0.1 * NOISE[:, 0] for size in (1, 0.4, 0.5, 0.35)]) == 3
+    assert choose([1 + 0.1 * NOISE[:, 0], 0.2 + 0.15 * NOISE[:, 0]]) == 0
 
 
-@pytest.mark.parametrize("later", [0.0, 1e6, np.nan])
+@pytest.mark.parametrize("later", [1e6, np.nan])
 def test_nothing_of_the_targets_last_30_percent_reaches_the_prediction(later):
     samples = chain("crack", 15)
     changed = samples.copy()

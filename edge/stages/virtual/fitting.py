@@ -19,6 +19,7 @@ VALIDATION_SHARE = 0.15
 MIN_EXPLAINED = 0.05
 TIE = 0.02
 WIDEST_TIE = 0.4
+_ROUGHER = 1.1
 MAX_UNKNOWNS = 3200  # the filter's equations then take 82 MB
 
 
@@ -98,6 +99,11 @@ def fit_sensors(
 def choose(errors: Sequence[Array]) -> int:
     """The first, and so simplest, of the models whose validation `errors` tie with the least."""
     sizes = [_rms(error) for error in errors]
+    # Following a drift by chance must not make up for following the vibration worse than the filter does.
+    steps = [np.nansum(np.diff(error) ** 2) for error in errors]
+    sizes = [
+        np.inf if step > _ROUGHER**2 * steps[0] else size for size, step in zip(sizes, steps, strict=True)
+    ]
     # An error that drifts holds few independent values, and a network can beat the filter by luck: by
     # about 1/√n with n such values. The networks cost the same, so none needs that benefit of the doubt.
     luck = independent_values(errors[0]) ** -0.5

@@ -43,7 +43,10 @@ class Sensor(msgspec.Struct, frozen=True, kw_only=True):
 
     def network_inputs(self, inputs: Array, linear: Array) -> Array:
         """What the network sees: in hybrid 2, the filter's prediction too."""
-        return np.column_stack([inputs, linear]) if self.model == "hybrid2" else inputs
+        if self.model != "hybrid2":
+            return inputs
+        # At full size, several inputs would outweigh the prediction, which says the most.
+        return np.column_stack([inputs / min(len(self.inputs), 4), linear])
 
 
 class Predictor:
