@@ -94,6 +94,12 @@ def test_a_decline_is_named_measured_and_counted_down(site):
     assert last["m3"].direction == "no trend"
 
 
+def test_a_steep_decline_and_a_thermometer_that_fails_during_it_raise_no_sudden_drop(site):
+    rows = lowered(between(LATER, 0, 50), 6, over_days=35)
+    rows.temperature_c[40 * 24 : 44 * 24] = np.nan
+    assert [alarm.cause for alarm in raised(site.run(rows))] == ["slow_decline", "limit_crossing"]
+
+
 def test_a_step_is_not_a_trend_and_its_wider_spread_is_reported(site):
     damaged = between(simulate(420, BRIDGE, [Damage(385, 3)], seed=1, start_day=170), 365, 420)
     records = site.run(damaged)

@@ -64,6 +64,14 @@ def _height(days: list[Day], limit: float) -> float:
     return min(max(sorted(day.residual for day in days[-2 * WEEK_DAYS :])[2], 0), 0.4 * limit)
 
 
+def _level_before(elapsed_s: float, *views: list[Day]) -> float:
+    """By whichever view has the latest days, as a thermometer's has when it has just failed."""
+    earlier = [day for days in views for day in days[-3 * WEEK_DAYS :] if day.elapsed_s < elapsed_s]
+    week = [day.residual for day in sorted(set(earlier))[-WEEK_DAYS:]]
+    # A steep decline has left its week's median behind, and would pass for a step from there.
+    return min(median(week), median(week[-3:]), 0) if week else 0.0
+
+
 class Drops:
     """Modes that fall together share one alarm, which stands until all of them are back."""
 
@@ -89,7 +97,7 @@ class Drops:
             watch = watches.get(key) or watches.setdefault(key, Watch())
             allowance = one.allowance - _height(days.get(key, []), one.limits.sudden)
             watch.push(reading.elapsed_s, one._replace(allowance=allowance), count)
-            if drop := self._drop(one, watch, days.get(key, []), reading):
+            if drop := self._drop(one, watch, days, reading):
                 drops.append(drop)
         alarms = []
         for drop in sorted(drops, key=lambda drop: drop.level / drop.threshold):
@@ -114,13 +122,13 @@ class Drops:
             ):
                 watches[measured] = max(left, key=lambda watch: (watch.rows[-1][0], watch.latest))
 
-    def _drop(self, one: Departure, watch: Watch, days: list[Day], reading: Reading) -> _Drop | None:
+    def _drop(self, one: Departure, watch: Watch, all_days: Days, reading: Reading) -> _Drop | None:
+        days = all_days.get(f"{one.view}/{one.mode}", [])
         slow_since_s = reading.elapsed_s - 60 * self._day_s  # a decline is old by the time that it shows
         if watch.onset_s is not None and watch.has_dropped(self._config.persistence, reading.step_s):
             # Under a standing alarm the onset is long past, and what matters is the level before today.
             recent_s = max(watch.onset_s, watch.rows[0][0] - 2 * self._config.persistence)
-            earlier = [day.residual for day in days[-3 * WEEK_DAYS :] if day.elapsed_s < recent_s]
-            before = min(median(earlier[-WEEK_DAYS:]), 0) if earlier else 0.0
+            before = _level_before(recent_s, days, all_days.get(f"thermometer/{one.mode}", []))
             # On a decline a dip of noise takes the level over, so the step itself must then be larger.
             sudden = before - watch.level > min(0.7 * one.limits.sudden - before, 1.3 * one.limits.sudden)
             since_s = watch.onset_s - self._config.persistence if sudden else slow_since_s
