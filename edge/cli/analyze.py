@@ -73,7 +73,12 @@ def command(
     from edge.pipeline.stream import Pipeline
     from edge.pipeline.summary import Summary
 
-    pipeline = Pipeline(analysis, Memory(), instant=bool(plot) or (as_json and "instant" in wanted))
+    pipeline = Pipeline(
+        analysis,
+        Memory(),
+        instant=bool(plot) or (as_json and "instant" in wanted),
+        forecasts=not as_json or not wanted.isdisjoint({"forecast", "score"}),
+    )
     summary, picture = Summary(), ReplayPlot() if plot else None
     notes: dict[object, Record] = {}
     with progress("Analysing") as advance:

@@ -8,6 +8,7 @@ from click.testing import CliRunner
 from matplotlib.image import imread
 
 from edge.cli import main
+from edge.stages.forecast import Forecaster
 from tests.reference.structures import ambient
 
 PALISADEN_HZ = [1.882, 2.421, 2.689]  # by SSI, in pyOMA2's documentation
@@ -61,6 +62,14 @@ def test_with_no_modes_given_they_are_found_and_every_window_is_tracked(csv):
     modes = [record for record in records("analyze", csv) if record["kind"] == "mode"]
     assert [mode["time_ms"] for mode in modes[::2]] == [60_000, 120_000, 180_000]
     np.testing.assert_allclose([mode["frequency_hz"] for mode in modes], [4, 11] * 3, rtol=0.01)
+
+
+@pytest.mark.parametrize(("kinds", "windows"), [("mode,alarm", 0), ("mode,forecast", 3)])
+def test_forecasts_that_nobody_asked_for_cost_nothing(csv, monkeypatch, kinds, windows):
+    pushed = []
+    monkeypatch.setattr(Forecaster, "push", lambda self, *window: pushed.append(window) or [])
+    assert len(records("analyze", csv, "--modes", "4,11", "--kinds", kinds)) == 6
+    assert len(pushed) == windows
 
 
 @pytest.mark.parametrize(("command", "words"), [("analyze", "median (Hz)"), ("survey", "[bold]")])
