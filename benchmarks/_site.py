@@ -18,7 +18,7 @@ SIX_MODES_HZ = (9.4, 11.8, 16.4, 25.5, 32.0, 38.7)
 @contextmanager
 def emulator(folder: Path, *options: object) -> Iterator[None]:
     """`modewatch emulate` with these options, on the port `folder / "sensor"`."""
-    command = [sys.executable, "-m", "edge", "emulate", "--link", folder / "sensor", *map(str, options)]
+    command = [sys.executable, "-m", "edge", "emulate", "--link", *map(str, (folder / "sensor", *options))]
     with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
         try:
             wait_until((folder / "sensor").exists)

@@ -37,6 +37,7 @@ def install(config_path: Path, root: Path | None = None, start: bool = True) -> 
     document: Any = tomlkit.parse(source.read_text(encoding="utf-8-sig"))
     state_dir = _state_dir_for(config, document)
     ports = _settle_ports(config, document)
+    files = _gather_files(config, document)
     drop_in = unit.drop_in(config, ports, state_dir)  # the last thing that can refuse
 
     for name, place in _SHIPPED.items():
@@ -47,7 +48,6 @@ def install(config_path: Path, root: Path | None = None, start: bool = True) -> 
         _run("systemd-sysusers", "modewatch.conf")
     if state_dir != config.state_dir:
         yield from _copy_state(config.state_dir, staged(state_dir))
-    files = _gather_files(config, document)
     document["state_dir"] = str(state_dir)
     target = staged(unit.CONFIG)
     if target.exists() and target != source:
@@ -114,6 +114,10 @@ def _gather_files(config: Config, document: Any) -> dict[Path, tuple[bytes, int]
     for key, path in (msgspec.structs.asdict(config.mqtt) if config.mqtt else {}).items():
         if not isinstance(path, Path):
             continue
+        if not path.is_file():  # its path is not shown, in case the password itself was typed there
+            raise InputError(
+                f"The {key} of [mqtt] does not exist. Correct it, and run `modewatch mqtt test`."
+            )
         place = path
         if path.parent != unit.CONFIG.parent and (unit.is_hidden(path) or not _public(path)):
             place = unit.CONFIG.with_name(f"{key.removesuffix('_file')}{path.suffix}")

@@ -73,6 +73,14 @@ def test_a_state_folder_that_holds_other_things_is_not_taken_over(site, tmp_path
     assert not (tmp_path / "root").exists()
 
 
+def test_a_missing_password_file_is_refused_before_anything_is_written_and_is_not_shown(site, tmp_path):
+    site.write_text(CONFIG.replace("secret.txt", "hunter2"))
+    with pytest.raises(InputError, match="password_file") as refusal:
+        list(install(site, tmp_path / "root"))
+    assert "hunter2" not in str(refusal.value)
+    assert not (tmp_path / "root").exists()
+
+
 def test_systemd_accepts_the_installed_unit_and_finds_it_well_confined(program, site, tmp_path):
     list(install(site, tmp_path / "root"))
     analyze, path = program("systemd-analyze"), tmp_path / "root" / unit.UNIT.relative_to("/")

@@ -53,8 +53,9 @@ def test_the_control_socket_answers_in_a_deep_folder_after_nonsense_and_says_whe
     with pytest.raises(InputError, match="No such alarm"):
         give_order(folder, Acknowledge("m9"))
     server.close()
-    with pytest.raises(NotRunningError):
-        read_snapshot(folder)
+    for place in (folder, Path(__file__)):
+        with pytest.raises(NotRunningError):
+            read_snapshot(place)
 
 
 def test_the_verdict_is_the_worst_real_alarm_and_only_unseen_ones_need_a_person():

@@ -26,7 +26,7 @@ class Connection:
             try:
                 with address(state_dir) as name:
                     link.connect(name)
-            except (FileNotFoundError, ConnectionRefusedError):
+            except (FileNotFoundError, NotADirectoryError, ConnectionRefusedError):
                 raise NotRunningError(
                     f"No daemon is running on {state_dir}, or it is still starting. "
                     "Start one with `modewatch run`, or `sudo systemctl start modewatch`."
