@@ -73,14 +73,15 @@ def test_renaming_the_channels_does_not_cost_a_mode_its_name():
         assert {mode.mode for mode in only(Mode, records)} == {"m1", "m2", "m3"}
 
 
-def test_heavy_damage_to_a_chain_raises_no_frequency():
+def test_a_mode_that_damage_brings_down_does_not_take_the_name_of_the_one_below():
     def chain(springs):
         stiffness = np.diag(springs + np.append(springs[1:], 0)) - np.diag(springs[1:], -1)
         squares, shapes = np.linalg.eigh(stiffness)
-        return np.sqrt(squares) * 12, shapes[[1, 3, 5, 8]]
+        return np.sqrt(squares) * 12, shapes[[0, 2, 4, 7]]
 
-    rng, springs = np.random.default_rng(0), np.ones(9)
-    for storey in range(0, 9, 3):
+    springs = np.ones(9)
+    for storey in 5, 6, 8:
+        rng = np.random.default_rng(0)
         states = chain(springs), chain(springs - 0.8 * (np.arange(9) == storey))
         samples = np.vstack([ambient(rng, hz, [0.01] * 9, shapes, 100, 300) for hz, shapes in states])
         found_hz = field(track(block(samples, 100), states[0][0][:5]))

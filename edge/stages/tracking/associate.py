@@ -45,10 +45,28 @@ def associate(tracks: Sequence[Track], peaks: Sequence[Resonance], live: Channel
     found = {track: peaks[at] for track, at in best[1].items()}
 
     settled = [track for track in tracks if track.name and track.windows >= YOUNG]
+    # Damage raises no frequency. A peak above a mode, of only roughly its shape, is the next mode come down.
+    dropped = any(has_dropped(track, peak) for track, peak in found.items())
+    for track in settled:
+        peak = found.get(track)
+        risen = peak and peak.frequency_hz > track.frequency_hz and not track.is_at(peak)
+        if (
+            peak
+            and risen
+            and (dropped or track.undermined)
+            and (match(track.shape, peak.shape, live) or 1) < 0.97
+        ):
+            del found[track]
     new = [peak for peak in peaks if is_news(peak) and peak not in found.values()]
     if not new or all(track in found or track.unproven for track in settled):
         return found
     return _rewired(tracks, settled, found, new) or _beyond_doubt(settled, found, distinct)
+
+
+def has_dropped(track: Track, peak: Resonance) -> bool:
+    """Whether a tracked mode has clearly fallen since the last window."""
+    fell = peak.frequency_hz < 0.98 * track.frequency_hz and not track.is_at(peak)
+    return fell and bool(track.name) and track.windows >= YOUNG
 
 
 def _rewired(

@@ -14,7 +14,7 @@ from edge.dsp.identify import find_peaks, is_same, least_evidence
 from edge.dsp.lines import remove_lines
 from edge.dsp.resonance import Resonance, measure
 from edge.dsp.spectrum import Spectrum
-from edge.stages.tracking.associate import FAR_ABOVE, FAR_BELOW, NEAR, associate
+from edge.stages.tracking.associate import FAR_ABOVE, FAR_BELOW, NEAR, associate, has_dropped
 from edge.stages.tracking.forced import is_forced
 from edge.stages.tracking.pool import Pool
 from edge.stages.tracking.track import YOUNG, Channels, Track, match
@@ -98,6 +98,9 @@ class Follower(msgspec.Struct, dict=True):
         shifts = sorted(p.frequency_hz / t.frequency_hz for t, p in sighting.found.items() if t.windows)
         for bystander in self.bystanders if shifts and not sighting.searched else ():
             bystander.frequency_hz *= math.prod(shifts) ** (1 / len(shifts))
+        if any(has_dropped(track, peak) for track, peak in sighting.found.items()):
+            for track in self.tracks:
+                track.undermined = True
         taught = {track: peak for track, peak in sighting.found.items() if track.trusts(peak)}
         usual = {track: track.log_height for track in taught if track.windows}
         for track, peak in sighting.hidden.items():

@@ -66,6 +66,8 @@ class Track(msgspec.Struct, eq=False):
     """It has been as steady as a machine from the first, so that is what the user means to track."""
     forced_hz: float = 0.0
     """Where a machine or footfall has hidden it since it was last seen."""
+    undermined: bool = False
+    """Another mode has dropped since it was last seen."""
 
     @classmethod
     def at(cls, name: str, frequency_hz: float, channels: int) -> "Track":
@@ -112,6 +114,7 @@ class Track(msgspec.Struct, eq=False):
     def learn(self, found: Resonance, live: Channels, guess: Resonance | None) -> None:
         """Take in a window's measurement, which was made from `guess`."""
         self.misses, self.unproven, self.forced_hz = 0, False, 0.0
+        self.undermined = False
         if 0 < self.windows < YOUNG and (match(self.shape, found.shape, live) or 1) < 0.5:
             self.shape[:] = self.reference[:] = np.nan
             self.certainty = self.windows = self.reference_windows = 0
