@@ -19,7 +19,7 @@ def is_machine(spectrum: Spectrum, peak: Resonance) -> bool:
 def envelope_variance(spectrum: Spectrum, peak: Resonance) -> float:
     """The variance of its power over the squared mean, noise aside: 1 for a mode, and 0 for a machine."""
     width_hz = peak.width_hz(spectrum.duration_s)
-    coordinate = _around(spectrum, peak, max(6 * width_hz, 15 / spectrum.duration_s))
+    coordinate = _around(spectrum, peak, max(6 * width_hz, 15 / spectrum.duration_s)).astype(complex)
     size = 2 * len(coordinate)
     power = (
         np.abs(fft.ifft(coordinate, size)[2 : int(size * spectrum.step_hz * spectrum.duration_s) - 2]) ** 2

@@ -18,6 +18,7 @@ from edge.dsp.spectrum import Spectrum, cross_spectra
 Lagged = NDArray[np.complex128]
 
 _LINKED = 8.5  # times the sum of two half-widths
+_NEARLY_REAL = 0.6
 _LARGEST = 5
 
 
@@ -26,7 +27,7 @@ def clusters(peaks: Sequence[Resonance], duration_s: float) -> list[list[Resonan
     ordered = sorted(peaks, key=lambda peak: peak.frequency_hz)
     gaps = [
         (above.frequency_hz - below.frequency_hz)
-        / min(above.width_hz(duration_s) + below.width_hz(duration_s), 0.045 * below.frequency_hz)
+        / min(above.width_hz(duration_s) + below.width_hz(duration_s), 0.026 * below.frequency_hz)
         for below, above in pairwise(ordered)
     ]
     if not gaps or (max(gaps) < _LINKED and len(ordered) <= _LARGEST):
@@ -77,6 +78,10 @@ class Band:
         left, right = left[:, :count], right[:count].conj().T / strength[:count]
         poles, vectors = np.linalg.eig(left.conj().T @ hankel[size:] @ right)
         shapes = basis @ left[:size] @ vectors
+        # Most structures' shapes are real, and then an imaginary part is only a neighbour mixed in by chance.
+        squares = (shapes * shapes).sum(axis=0)
+        real = np.abs(squares) > _NEARLY_REAL * (np.abs(shapes) ** 2).sum(axis=0)
+        shapes = np.where(real, (shapes * np.exp(-0.5j * np.angle(squares))).real, shapes)
         hz = centre_hz + np.angle(poles) * self.width_hz / (2 * math.pi)
         damping = -np.log(np.abs(poles) + 1e-12) * self.width_hz / (2 * math.pi * centre_hz)
         if damping.max() > 0.15:

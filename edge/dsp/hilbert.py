@@ -77,7 +77,8 @@ def _moments(motion: Analytic, load: Analytic, centre: float, lag: int) -> tuple
         first += weight * step
         second += weight * step * step
         now = float(motion[i].real) ** 2 + float(motion[i].imag) ** 2
-        push = float(load[(i + lag) % load.size].real) ** 2 + float(load[(i + lag) % load.size].imag) ** 2
+        later = load[i + lag if i + lag < load.size else (i + lag) % load.size]
+        push = float(later.real) ** 2 + float(later.imag) ** 2
         power += now
         drive += push
         driven += now * push

@@ -31,6 +31,7 @@ def find_peaks(
     known: Sequence[Resonance] = (),
     hints_hz: Sequence[float] = (),
     blows: bool = True,
+    fine: bool = True,
 ) -> tuple[list[Resonance], list[Resonance]]:
     """Every resonance in a band with the credit `needed`, and those already `known`, by frequency. Then
     the doubtful ones: as clear, but under a load in bursts that could have made them by chance.
@@ -53,7 +54,7 @@ def find_peaks(
     low_hz = max(low_hz, LEAST_CYCLES / duration_s)
     found = list(known)
     doubtful: list[Resonance] = []
-    guesses = scan(spectrum, low_hz, high_hz)[:_MOST_TRIES]
+    guesses = scan(spectrum, low_hz, high_hz, fine)[:_MOST_TRIES]
     for hz in hints_hz:
         near = spectrum.values[spectrum.bins(0.99 * hz, 1.01 * hz)].astype(complex)
         if near.any():

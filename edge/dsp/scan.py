@@ -17,15 +17,18 @@ _SCALES = 4  # each three times as coarse as the last
 _FLANK = 4  # cells on each side of the two at the core; the one next to the core is left out
 
 
-def scan(spectrum: Spectrum, low_hz: float, high_hz: float) -> list[Resonance]:
-    """Guesses at modes from `low_hz` to `high_hz`, the clearest first. Many are not real."""
+def scan(spectrum: Spectrum, low_hz: float, high_hz: float, fine: bool) -> list[Resonance]:
+    """Guesses at modes from `low_hz` to `high_hz`, the clearest first. Many are not real.
+
+    Unless `fine`, it takes a third of the time, and misses faint peaks of under 0.3% damping.
+    """
     per_bin = spectrum.step_hz * spectrum.duration_s
     bins = spectrum.bins(0.65 * low_hz, 1.4 * high_hz)
     if bins.stop - bins.start < 12:
         return []
     starts = [bins.start]
     while starts[-1] < bins.stop:
-        starts.append(starts[-1] + max(round(1 / per_bin), round(_FINEST * starts[-1])))
+        starts.append(starts[-1] + max(round(1 / per_bin), round((1 if fine else 3) * _FINEST * starts[-1])))
     edges = np.minimum(starts, bins.stop)
     cells = _cells(spectrum.values, edges)
     guesses = []

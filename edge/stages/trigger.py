@@ -55,6 +55,7 @@ class Trigger:
         self._blocks: deque[Block] = deque()
         self._shaking: _Shaking | None = None
 
+    @np.errstate(over="ignore", invalid="ignore")  # a faulty channel may read anything, infinity included
     def push(self, item: Block | Gap, modes: Sequence[Mode]) -> list[Record]:
         """`modes` are those made since the last push, this item's included."""
         if not self._config.enabled:

@@ -31,7 +31,7 @@ def test_close_modes_scatter_as_little_as_physics_allows_and_say_by_how_much(hz,
     )
     records = track(block(samples, 100), true_hz * 1.005)
     found_hz = field(records)
-    scatter_hz = found_hz.std(axis=0)
+    scatter_hz = found_hz[3:].std(axis=0)  # the first windows part the shapes
     assert (scatter_hz / true_hz < 1.2 * physical_limit(true_hz, damping, 60)).all()
     np.testing.assert_allclose(found_hz.mean(axis=0), true_hz, rtol=1e-3)
     np.testing.assert_allclose(field(records, "sigma_hz").mean(axis=0), scatter_hz, rtol=0.2)
@@ -177,6 +177,13 @@ def test_found_modes_are_kept_across_a_restart():
     later = stretches([7.2, 8.7, 13.5], shapes=SHAPES * [0, 1, 1], seed=5)
     second = track(block(later, 100), memory=Memory(memory.changes()))
     np.testing.assert_allclose(field(second), [[np.nan, 8.7, 13.5]], rtol=0.01)
+
+
+def test_the_figures_kept_from_commissioning_are_those_of_many_windows():
+    memory = Memory()
+    records = track(block(stretches([7.5, 9, 14], seconds=100), 100), [7.5, 9, 14], 5, memory=memory)
+    kept_hz = [mode.frequency_hz for mode in memory.load("survey", list[Survey])]
+    np.testing.assert_allclose(kept_hz, np.nanmean(field(records)[:15], axis=0), rtol=1e-3)
 
 
 def test_a_name_is_never_given_to_another_mode():

@@ -54,7 +54,9 @@ def test_an_odd_count_of_samples_stays_in_line_with_the_input():
 )
 def test_the_size_and_type_of_the_signal_do_not_move_the_centres(change):
     signal, _ = tones()
-    np.testing.assert_allclose(vmd(change(signal), 200, 3).centres_hz, vmd(signal, 200, 3).centres_hz, rtol=1e-4)
+    np.testing.assert_allclose(
+        vmd(change(signal), 200, 3).centres_hz, vmd(signal, 200, 3).centres_hz, rtol=1e-4
+    )
 
 
 def test_the_default_start_finds_low_close_modes_that_a_uniform_start_misses():

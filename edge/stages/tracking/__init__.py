@@ -24,6 +24,7 @@ from edge.stages.tracking.track import CLEAR, YOUNG, Track, is_news, match
 
 _KEY = "tracking"
 _SAVE_EVERY_S = 600.0
+_SETTLED = 15  # windows
 _SAME_MODE = 0.03  # a configured frequency this near to a remembered mode is that mode
 
 
@@ -104,6 +105,8 @@ class Tracker:
                     self._unsaved_s = math.inf
                 if self.aiming:
                     self._aim(*best, at, sightings, rate_hz)
+                if track.windows == _SETTLED:
+                    self._settle(track)
                 self._reconcile(at, best[1], sightings)
                 if not any(follower.tracks[at].windows for follower in followers):
                     parts = {
@@ -131,6 +134,16 @@ class Tracker:
         known = {record.mode: record for record in self._memory.load("survey", list[Survey]) or []}
         known[name] = self._news[-1]
         self._memory.save("survey", [known[mode] for mode in self.nominal_hz if mode in known])
+
+    def _settle(self, track: Track) -> None:
+        """What a mode was at commissioning is better told by its first windows than by the very first."""
+        figures = {
+            "frequency_hz": rounded(track.mean_hz, 6),
+            "damping_ratio": rounded(track.damping, 3),
+            "sigma_hz": rounded(track.sigma_hz / math.sqrt(_SETTLED), 2),
+        }
+        known = self._memory.load("survey", list[Survey]) or []
+        self._memory.save("survey", [replace(r, **figures) if r.mode == track.name else r for r in known])
 
     def _arrange(self, modes_hz: Sequence[float]) -> None:
         """Fit what is remembered to these modes and channels. A name is never given to a second mode."""
@@ -174,8 +187,8 @@ class Tracker:
         peaks = {
             number: sightings[number].found[t] for number, t in tracks.items() if t in sightings[number].found
         }
-        if not peaks:
-            return None
+        if len(peaks) < 2:
+            return next(iter(peaks.items()), None)
         last_hz = max(tracks.values(), key=lambda track: track.evidence).frequency_hz
         nearest = min(peaks.values(), key=lambda peak: abs(peak.frequency_hz - last_hz))
         return max(
@@ -184,7 +197,7 @@ class Tracker:
 
     def _reconcile(self, at: int, best: Resonance, sightings: dict[int, Sighting]) -> None:
         """Keep the other clocks on the same mode, so that they can take over."""
-        for number, follower in enumerate(self._state.followers):
+        for number, follower in enumerate(self._state.followers if len(self._groups) > 1 else ()):
             track = follower.tracks[at]
             found = sightings[number].found if number in sightings else {}
             if track in found and not _agree(found[track], best):
@@ -238,6 +251,9 @@ def _observed(template: Mode, track: Track, peak: Resonance, sighting: Sighting)
     usual_hz, duration_s = track.damping * track.frequency_hz, sighting.spectrum.duration_s
     narrowing = max(1.0, 0.7 * usual_hz / peak.width_hz(duration_s))
     sigma_hz = widening * max(peak.sigma_hz * math.sqrt(narrowing), 0.8 * usual_hz / math.sqrt(peak.evidence))
+    if track.windows <= YOUNG:  # until close modes' shapes are parted, each is drawn towards the other
+        apart_hz = [abs(other.frequency_hz - peak.frequency_hz) for other in sighting.found.values()]
+        sigma_hz = max([sigma_hz, *(hz / 8 for hz in apart_hz if hz < 4 * peak.width_hz(duration_s))])
     likeness = match(track.reference, peak.shape, sighting.live)
     return replace(
         template,

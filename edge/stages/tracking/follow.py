@@ -155,7 +155,10 @@ class Follower(msgspec.Struct, dict=True):
         sighting.searched = True
         hints_hz = [track.sought_hz for track in self.tracks if not track.windows]
         needed, blows = least_evidence(len(live)), len(hints_hz) == len(self.tracks)
-        peaks, doubtful = find_peaks(spectrum, low_hz, high_hz, needed, list(warm.values()), hints_hz, blows)
+        fine = any(track.damping < 0.004 for track in self.tracks)
+        peaks, doubtful = find_peaks(
+            spectrum, low_hz, high_hz, needed, list(warm.values()), hints_hz, blows, fine
+        )
         # Where a tracked mode is expected, less proof is needed than for a new one.
         for track in self.tracks:
             near = [p for p in peaks + doubtful if abs(math.log(p.frequency_hz / track.sought_hz)) < NEAR]

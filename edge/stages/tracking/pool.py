@@ -28,19 +28,20 @@ class Pool:
         centre_hz = (min(t.frequency_hz for t in tracks) + max(t.frequency_hz for t in tracks)) / 2
         width_hz = centre_hz * sum(t.damping for t in tracks) / len(tracks) + 0.5 / spectrum.duration_s
         moves_hz = {track: track.sought_hz - centre_hz - self._offsets_hz.get(track, 0.0) for track in tracks}
-        if max(map(abs, moves_hz.values())) > 0.8 * width_hz:
+        if max(map(abs, moves_hz.values())) > 0.8 * width_hz + max(track.sigma_hz for track in tracks):
             self._windows = 0  # modes that draw together or apart would smear the pool
         for track in tracks:
             track.certainty *= _FORGETTING
         self._rested += 1
-        if min(track.certainty for track in tracks) > _CERTAIN and self._rested % 4:
+        certain = min(track.certainty for track in tracks) > _CERTAIN
+        if certain and self._rested % 4:
             return
         self._windows += 1
         rate = 1 / min(self._windows, _MEMORY)
         self._lagged += rate * (self._band.correlations(spectrum, centre_hz) - self._lagged)
         for track, move_hz in moves_hz.items():
             self._offsets_hz[track] = self._offsets_hz.get(track, 0.0) + rate * move_hz
-        if self._windows <= 8 or self._windows % 8 == 0:
+        if self._windows <= (4 if certain else 8) or self._windows % 8 == 0:
             self._renew(sorted(tracks, key=self._offsets_hz.__getitem__), centre_hz, width_hz, live)
 
     def _renew(self, tracks: list[Track], centre_hz: float, width_hz: float, live: Channels) -> None:

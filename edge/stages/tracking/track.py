@@ -66,6 +66,7 @@ class Track(msgspec.Struct, eq=False):
     """It has been as steady as a machine from the first, so that is what the user means to track."""
     forced_hz: float = 0.0
     """Where a machine or footfall has hidden it since it was last seen."""
+    mean_hz: float = 0.0
     undermined: bool = False
     """Another mode has dropped since it was last seen."""
 
@@ -121,6 +122,7 @@ class Track(msgspec.Struct, eq=False):
         self.windows += 1
         rate = 1 / min(self.windows, _MEMORY)
         self.frequency_hz = found.frequency_hz
+        self.mean_hz += rate * (found.frequency_hz - self.mean_hz)
         self.log_calm *= 1 - rate
         self.damping += rate * (found.damping - self.damping)
         self.sigma_hz += rate * (found.sigma_hz - self.sigma_hz)
@@ -151,6 +153,12 @@ class Track(msgspec.Struct, eq=False):
     def reshape(self, shape: Shape, live: Channels, certainty: float) -> None:
         """Take a better shape than single windows give."""
         self.certainty = certainty
+        if (match(self.shape, shape, live) or 1) < 0.98:  # a neighbour leaked in, and passed for a slope
+            self.slope, self.slope_weight, self.slope_variance = (
+                self.slope / 2,
+                min(self.slope_weight, 0.5),
+                0.0,
+            )
         _blend(self.shape, shape, live, 1.0)
         if self.reference_windows < _REFERENCE_WINDOWS:
             _blend(self.reference, shape, live, 1.0)
