@@ -5,7 +5,7 @@ whether or not one force drives them all. A small subspace realisation recovers 
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -44,10 +44,13 @@ class Band:
     lags: int
 
     @classmethod
-    def around(cls, peaks: Sequence[Resonance], duration_s: float) -> "Band":
+    def around(cls, peaks: Sequence[Resonance], others: Iterable[Resonance], duration_s: float) -> "Band":
+        """Wide enough for the skirts of `peaks`, but short of `others`, which would pass for one of them."""
         widths_hz = [peak.width_hz(duration_s) for peak in peaks]
-        width_hz = max(peak.frequency_hz for peak in peaks) - min(peak.frequency_hz for peak in peaks)
-        width_hz += min(max(14 * max(widths_hz), 8 / duration_s), 0.5 * peaks[0].frequency_hz)
+        low_hz, high_hz = min(peak.frequency_hz for peak in peaks), max(peak.frequency_hz for peak in peaks)
+        rooms_hz = [max(low_hz - o.frequency_hz, o.frequency_hz - high_hz) for o in others if o not in peaks]
+        skirts_hz = min(14 * max(widths_hz), max(min(rooms_hz, default=math.inf), 6 * max(widths_hz)))
+        width_hz = high_hz - low_hz + min(max(skirts_hz, 8 / duration_s), 0.5 * low_hz)
         return cls(width_hz, 2 * min(8, max(2, round(width_hz / (8 * min(widths_hz))))))
 
     def correlations(self, spectrum: Spectrum, centre_hz: float) -> Lagged:

@@ -116,7 +116,7 @@ def _part(
     if len(cluster) + more < 2:
         return []
     band, centre_hz = (
-        Band.around(cluster, duration_s),
+        Band.around(cluster, rest, duration_s),
         (cluster[0].frequency_hz + cluster[-1].frequency_hz) / 2,
     )
     guesses = band.modes(band.correlations(spectrum, centre_hz), centre_hz, len(cluster) + more)

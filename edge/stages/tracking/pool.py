@@ -17,8 +17,8 @@ _FORGETTING = 0.99  # of a shape's certainty, each window, so that in the end a 
 class Pool:
     """For one cluster of tracks, on one set of live channels."""
 
-    def __init__(self, guesses: Sequence[Resonance], duration_s: float) -> None:
-        self._band = Band.around(guesses, duration_s)
+    def __init__(self, guesses: Sequence[Resonance], others: Sequence[Resonance], duration_s: float) -> None:
+        self._band = Band.around(guesses, others, duration_s)
         self._lagged = np.zeros((self._band.lags, len(guesses[0].shape), len(guesses[0].shape)), complex)
         self._windows = self._rested = 0
         self._offsets_hz: dict[Track, float] = {}
