@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 from scipy import fft
 
 from edge.dsp.character import towers
+from edge.dsp.extract import Shape
 from edge.dsp.resonance import Resonance
 from edge.dsp.spectrum import Spectrum
 from edge.jit import kernel
@@ -34,28 +35,41 @@ def fluctuation(spectrum: Spectrum, mode: Resonance) -> tuple[float, float, floa
     assert mode.weights is not None
     bins = spectrum.bins(0.72 * mode.frequency_hz, 1.28 * mode.frequency_hz)
     scale = math.sqrt(mode.height)  # fourth powers of raw counts would overflow single precision
-    coordinate = spectrum.values[bins] @ (mode.weights.conj() / scale).astype(np.complex64)
+    band = spectrum.values[bins]
     centre, step_hz = mode.frequency_hz / spectrum.step_hz - bins.start, spectrum.step_hz
     filtered = _mode_and_load(
-        coordinate, fft.next_fast_len(3 * len(coordinate) // 2), centre,
+        band, mode.weights, scale, fft.next_fast_len(5 * len(band) // 4), centre,
         _SPREAD_HALF_WIDTH * mode.frequency_hz / step_hz, mode.width_hz(spectrum.duration_s) / step_hz,
         mode.floor / mode.height,
     )  # fmt: skip
     size = filtered.shape[1]
-    motion, load = fft.ifft(filtered, overwrite_x=True)[:, : int(size * step_hz * spectrum.duration_s)]
+    signals, count = fft.ifft(filtered, overwrite_x=True), int(size * step_hz * spectrum.duration_s)
     # The error comes from load that arrives while the mode already rings: much in a gust, little in a knock.
     lag = round(_LAG_CYCLES * size * step_hz / mode.frequency_hz)
-    spread, power, unsteadiness = _moments(motion, load, 2 * math.pi * centre / size, lag)
+    spread, power, unsteadiness = _moments(
+        signals[0, :count], signals[1, :count], 2 * math.pi * centre / size, lag
+    )
     rms = scale * size * math.sqrt(power * step_hz * step_hz * spectrum.duration_s)
     return spread * size * step_hz / (2 * math.pi), rms, math.sqrt(max(unsteadiness, _LEAST_UNSTEADINESS))
 
 
 @kernel
 def _mode_and_load(
-    coordinate: Analytic, size: int, centre: float, half_width: float, width: float, floor: float
+    band: Analytic,
+    weights: Shape,
+    scale: float,
+    size: int,
+    centre: float,
+    half_width: float,
+    width: float,
+    floor: float,
 ) -> Analytic:
     """The spectra of the VMD mode, and of the load that drives it."""
     filtered = np.zeros((2, size), np.complex64)
+    taps = np.empty(weights.size, np.complex64)
+    for c in range(taps.size):
+        taps[c] = weights[c].conjugate() / scale
+    coordinate = np.dot(band, taps)
     for i in range(coordinate.size):
         gain = 1 / (1 + ((i - centre) / half_width) ** 2)
         own = 1 / (1 + ((i - centre) / width) ** 2)

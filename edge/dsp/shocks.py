@@ -12,6 +12,8 @@ FRAME_S = 0.5
 LESSON_FRAMES = 60
 _INTRODUCTION_FRAMES = 10
 _FORGETTING_S = 3 * 86_400.0  # longer than a weekend without lorries
+_LANES = 64  # at least as many as there can be channels
+_COUNT, _TOTAL, _SQUARES, _HIGH, _LOW = range(_LANES, 6 * _LANES, _LANES)
 
 
 @kernel
@@ -22,20 +24,12 @@ def summarise_frames(samples: Samples, length: int) -> Samples:
     """
     frames, channels = len(samples) // length, samples.shape[1]
     result = np.full((4, frames, channels), np.nan, np.float32)
+    assert channels <= _LANES
     # Several rows side by side make a loop that is long enough to vectorise, however few the channels.
-    fold = min(length, max(1, 128 // channels))
-    width = fold * channels
+    # The sums share one array, at fixed distances, so that the compiler can see that they do not overlap.
+    width = max(1, min(length // 8, _LANES // channels)) * channels
     flat = samples.reshape(-1)
-    origin, total, squares = (
-        np.empty(width, np.float32),
-        np.empty(width, np.float32),
-        np.empty(width, np.float32),
-    )
-    count, highest, lowest = (
-        np.empty(width, np.float32),
-        np.empty(width, np.float32),
-        np.empty(width, np.float32),
-    )
+    sums = np.empty(6 * _LANES, np.float32)
     zero, one = np.float32(0), np.float32(1)
     for frame in range(frames):
         for channel in range(channels):
@@ -43,31 +37,37 @@ def summarise_frames(samples: Samples, length: int) -> Samples:
             row = frame * length
             while row < (frame + 1) * length - 1 and np.isnan(samples[row, channel]):
                 row += 1
-            for lane in range(channel, width, channels):
-                origin[lane] = samples[row, channel]
+            sums[channel] = samples[row, channel]
+        for lane in range(channels, width):
+            sums[lane] = sums[lane - channels]
         for lane in range(width):
-            total[lane] = squares[lane] = count[lane] = highest[lane] = lowest[lane] = zero
+            sums[_COUNT + lane] = sums[_TOTAL + lane] = sums[_SQUARES + lane] = zero
+            sums[_HIGH + lane] = sums[_LOW + lane] = zero
         end = (frame + 1) * length * channels
         for start in range(frame * length * channels, end, width):
             values = flat[start : min(start + width, end)]
-            for lane in range(len(values)):
-                value = values[lane] - origin[lane]
+            for lane in range(min(len(values), _LANES)):
+                value = values[lane] - sums[lane]
                 present = value == value
                 value = value if present else zero
-                count[lane] += one if present else zero
-                total[lane] += value
-                squares[lane] += value * value
-                highest[lane] = value if value > highest[lane] else highest[lane]
-                lowest[lane] = value if value < lowest[lane] else lowest[lane]
+                sums[_COUNT + lane] += one if present else zero
+                sums[_TOTAL + lane] += value
+                sums[_SQUARES + lane] += value * value
+                high, low = sums[_HIGH + lane], sums[_LOW + lane]
+                sums[_HIGH + lane] = value if value > high else high
+                sums[_LOW + lane] = value if value < low else low
         for channel in range(channels):
             number, added, squared, high, low = zero, zero, zero, zero, zero
-            for lane in range(channel, width, channels):
-                number, added, squared = number + count[lane], added + total[lane], squared + squares[lane]
-                high, low = max(high, highest[lane]), min(low, lowest[lane])
+            lane = channel
+            while lane < width:
+                number, added = number + sums[_COUNT + lane], added + sums[_TOTAL + lane]
+                squared += sums[_SQUARES + lane]
+                high, low = max(high, sums[_HIGH + lane]), min(low, sums[_LOW + lane])
+                lane += channels
             if number:
-                result[MEAN, frame, channel] = origin[channel] + added / number
-                result[HIGHEST, frame, channel] = origin[channel] + high
-                result[LOWEST, frame, channel] = origin[channel] + low
+                result[MEAN, frame, channel] = sums[channel] + added / number
+                result[HIGHEST, frame, channel] = sums[channel] + high
+                result[LOWEST, frame, channel] = sums[channel] + low
                 result[SQUARES, frame, channel] = squared - added * added / number
     return result
 

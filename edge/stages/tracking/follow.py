@@ -118,7 +118,9 @@ class Follower(msgspec.Struct, dict=True):
         for cluster in sighting.clusters:
             key = (sighting.live.tobytes(), *sorted(map(id, cluster)))
             pool = pools.get(key) or Pool(
-                [sighting.guesses[track] for track in cluster], list(sighting.guesses.values()), sighting.spectrum.duration_s
+                [sighting.guesses[track] for track in cluster],
+                list(sighting.guesses.values()),
+                sighting.spectrum.duration_s,
             )
             self._pools[key] = pool
             pool.add(cluster, sighting.spectrum, sighting.live)
