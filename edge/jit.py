@@ -19,9 +19,8 @@ def kernel(function: Function) -> Function:
     """Compile with Numba: cached on disk, and with the GIL released so that acquisition keeps running."""
     # These flags let sums vectorise. Blanket fastmath would also remove the checks for NaN.
     flags = {"reassoc", "contract", "arcp", "nsz"}
-    compiled: Any = numba.njit(nogil=True, no_cfunc_wrapper=True, error_model="numpy", fastmath=flags)(
-        function
-    )
+    options: Any = {"nogil": True, "no_cfunc_wrapper": True, "error_model": "numpy", "fastmath": flags}
+    compiled: Any = numba.njit(**options)(function)
     with suppress(RuntimeError):  # no folder can be written to: compile at every start
         compiled._cache = _Cache(function)  # what `cache=True` does, with Numba's trusting cache
     return cast(Function, compiled)

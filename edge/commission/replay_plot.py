@@ -101,7 +101,7 @@ class ReplayPlot:
             ).modes
             waves = dict(zip(sorted(centres_hz, key=centres_hz.__getitem__), modes, strict=True))
         for at, (mode, values) in enumerate(series.items(), 1):
-            left, right, colour = *axes[at], f"C{(at - 1) % 10}"
+            (left, right), colour = axes[at], f"C{(at - 1) % 10}"
             if mode in waves:
                 strongest = int(waves[mode].std(axis=0).argmax())
                 left.plot(seconds, waves[mode][:, strongest], linewidth=0.6, color=colour)

@@ -88,6 +88,6 @@ def _subtract(spectrum: Spectrum, spike: int) -> Resonance | None:
     )  # fmt: skip
 
 
-def _sinusoid(offset: NDArray[np.float64], share: float) -> NDArray[np.complex128]:
+def _sinusoid(offset: NDArray[np.floating], share: float) -> np.ndarray:
     """The spectrum of a sinusoid that fills `share` of the padded stretch, `offset` bins from its centre."""
     return np.sinc(offset * share) * np.exp(-1j * np.pi * offset * share)

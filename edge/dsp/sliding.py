@@ -136,7 +136,7 @@ def _decompose(
         centres[0] = centre[0] * 2 * size - low
         for k in range(rivals.size):
             centres[1 + k] = rivals[k] * 2 * size - low
-        gains = solve(amplitude, centres, half_width, 0.0, 40 if rivals.size else 10, 1e-5, np.int64(1))[0]
+        gains = solve(amplitude, centres, half_width, 0.0, 40 if rivals.size else 10, 1e-5, centre.size)[0]
         centre[0] = min(max((centres[0] + low) / (2 * size), below), above)
         for i in range(band.size):
             turn = math.pi * (low + i) / (2 * size)  # the DCT's samples lie half a step along

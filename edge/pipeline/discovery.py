@@ -17,6 +17,7 @@ class Discovery:
     def __init__(self, layout: Layout, window_s: float) -> None:
         self._layout, self._window_s = layout, window_s
         self._most = _MOST_HELD_VALUES // len(layout.channels)
+        self._needed = 0
         self._start(min(self._most, round(layout.rate_hz * max(_LEAST_S, _WINDOWS * window_s))))
 
     def push(self, item: Block | Gap) -> tuple[SurveyResult | None, Block | None]:
@@ -48,4 +49,5 @@ class Discovery:
     def _start(self, needed: int) -> None:
         self._surveyor = Surveyor(self._layout, _MOST_SURVEYED_VALUES)
         self.held: list[Block | Gap] = []
-        self._count, self._needed = 0, needed
+        self._count = 0
+        self._needed = needed
