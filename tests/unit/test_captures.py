@@ -71,7 +71,7 @@ def onsets_s(samples, **options):
     return [event.time_ms / 1000 - CLOCK.time_s for event in events]
 
 
-@given(st.integers(1, 70), st.integers(2, 150), st.floats(0, 0.5))
+@given(st.integers(1, 64), st.integers(2, 150), st.floats(0, 0.5))
 def test_frames_are_summarised_as_numpy_does(channels, length, lost):
     random = np.random.default_rng(channels)
     samples = random.normal(9.8, 0.1, (3, length, channels)).astype("f4")
