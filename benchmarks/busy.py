@@ -1,7 +1,7 @@
 """Ten minutes at 16 channels and 1000 Hz, with every core busy and a forecast model in training.
 
 The forecasts are retrained as often as they can be, and the ten minutes start with the first training. A
-busy loop is added for each core that other work leaves idle.
+busy loop runs on each core.
 """
 
 import os
@@ -25,10 +25,11 @@ _RESTLESS = '[forecast]\nhorizons = ["10s"]\nretrain = "2s"'
 def run() -> Iterator[Figure]:
     loads, training_s = [], 0
     with live_site(window="2.5s", more=_RESTLESS) as (daemon, _):
-        idle = round(os.cpu_count() * (1 - psutil.cpu_percent(interval=10) / 100))
         while not daemon.snapshot().training:
             time.sleep(0.5)
-        burners = [subprocess.Popen([sys.executable, "-c", "while True: pass"]) for _ in range(idle)]
+        burners = [
+            subprocess.Popen([sys.executable, "-c", "while True: pass"]) for _ in range(os.cpu_count())
+        ]
         try:
             for _ in range(_SECONDS):
                 loads.append(psutil.cpu_percent(interval=1))

@@ -65,8 +65,8 @@ def _commands(folder: Path) -> Iterator[Figure]:
     used, (whole_s, call_s) = command_usage("analyze", large), _pandas_seconds(large)
     yield Figure(
         f"analyze a CSV of {large.stat().st_size / 1e6:.0f} MB",
-        f"{used.cpu_s:.1f} s ({used.wall_s:.1f} s by the clock), {used.peak_mb:.0f} MB: "
-        f"{used.cpu_s / whole_s:.2f} times pandas",
+        f"{used.wall_s:.1f} s by the clock, {used.wall_s / whole_s:.2f} times pandas; "
+        f"{used.cpu_s:.1f} s on two cores together, {used.cpu_s / whole_s:.2f} times; {used.peak_mb:.0f} MB",
         f"pandas only reads it: {whole_s:.1f} s, of which {call_s:.1f} s in read_csv",
         "at most 1.5 times pandas",
     )
