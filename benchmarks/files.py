@@ -2,7 +2,7 @@
 
 The recordings are the simulated frame at 200 Hz on 16 channels, written with six decimals: one minute
 (small) and four hours (large), and one hour for the other spellings. `analyze` and `pandas.read_csv` each
-run in a process of their own, and are timed from its start by processor time. The readers alone are timed in
+run in a process of their own, and are timed from its start. The readers alone are timed in
 this process. The trigger gets ten minutes of 16 channels at 1000 Hz.
 """
 
