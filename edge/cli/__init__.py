@@ -55,11 +55,16 @@ class _LazyGroup(click.Group):
     def invoke(self, ctx: click.Context) -> object:
         try:
             return super().invoke(ctx)
-        except BrokenPipeError:
-            raise  # click ends quietly when the reader of a pipe has left
+        except (BrokenPipeError, click.ClickException, click.Abort, click.exceptions.Exit):
+            raise  # click deals with these, and ends quietly when the reader of a pipe has left
         except (ModewatchError, OSError, MemoryError) as error:
             click.echo(f"Error: {str(error) or 'out of memory.'}", err=True)
             sys.exit(getattr(error, "exit_status", 1))
+        except Exception as error:
+            if sys.flags.dev_mode:
+                raise
+            remedy = "Please report it, with what the same command prints under PYTHONDEVMODE=1."
+            sys.exit(f"Error: modewatch has met a fault of its own ({error!r}). {remedy}")
 
 
 @click.group(cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})

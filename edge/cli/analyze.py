@@ -94,7 +94,8 @@ def command(
             advance(recording.progress)
     if not summary.series():
         causes = [note.message for note in notes.values() if isinstance(note, Alarm)]
-        raise InputError(causes[-1] if causes else "The recording is too short to measure a mode in.")
+        short = "The recording has no unbroken stretch of numbers that is long enough to measure a mode in."
+        raise InputError(causes[-1] if causes else short)
     if picture and plot:
         picture.save(plot, summary)
     if not as_json:

@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 
+from edge.errors import InputError
 from edge.pipeline.survey import SurveyResult
 
 _POINTS = 1500
@@ -19,6 +20,9 @@ def save_survey_plot(path: Path, result: SurveyResult) -> None:
     live = spectrum.values[:, [name not in result.faults for name in result.layout.channels]]
     bands = [live[low:high] for low, high in zip(edges, edges[2:], strict=False)]
     curves = np.array([np.linalg.eigvalsh(band.conj().T @ band)[::-1][:3] / len(band) for band in bands])
+
+    if not curves.any():
+        raise InputError(f"There is no spectrum to draw. {result.left_out()}".strip())
 
     figure = Figure(figsize=(11, 5), layout="constrained")
     axes = figure.subplots()
@@ -52,6 +56,5 @@ def save_survey_plot(path: Path, result: SurveyResult) -> None:
         ylabel="power density ((m/s²)²/Hz)",
         title="Modes found; those suggested for tracking are in orange",
     )
-    if curves.size:
-        axes.legend(loc="lower left", fontsize=8)
+    axes.legend(loc="lower left", fontsize=8)
     figure.savefig(path, dpi=130)

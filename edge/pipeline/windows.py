@@ -129,9 +129,8 @@ class Windows:
 
     def _stop(self, measure: bool) -> Step:
         step = Step()
-        # A scrap gets a record only if there would otherwise be none.
-        cycles = self._taken * self._lowest_hz / self._layout.rate_hz
-        if measure and self._filled >= 2 and (cycles >= _LEAST_CYCLES or self._closed_at is None):
+        cycles = self._taken * max(self._tracker.nominal_hz.values()) / self._layout.rate_hz
+        if measure and self._filled >= 2 and cycles >= _LEAST_CYCLES:
             self._close(step)
             step.records += self._stream(0)
         self.quality.discard()

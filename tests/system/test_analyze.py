@@ -99,6 +99,22 @@ def test_bad_input_gets_one_message(csv, options, cause):
     assert cause in result.stderr
 
 
+@pytest.mark.parametrize(
+    ("samples", "command", "cause"),
+    [
+        (np.zeros((9000, 2)), ["survey", "--plot", "plot.png"], "is dead"),
+        (np.full((9000, 2), np.nan), ["analyze", "--modes", "5"], "no unbroken stretch"),
+        (np.random.default_rng(0).normal(size=(50, 2)), ["analyze", "--modes", "5"], "long enough"),
+    ],
+)
+def test_a_recording_with_nothing_in_it_gets_one_message(tmp_path, monkeypatch, samples, command, cause):
+    monkeypatch.chdir(tmp_path)
+    np.save("recording.npy", samples)
+    result = run(*command, "recording.npy", "--rate", 100)
+    assert result.exit_code == 2
+    assert cause in result.stderr
+
+
 def test_help_lists_every_command_and_loads_nothing_heavy(modewatch, monkeypatch):
     monkeypatch.setenv("PYTHONPROFILEIMPORTTIME", "1")
     result = modewatch("--help")
