@@ -63,7 +63,7 @@ def run_demo(stop: Stop, broker_url: str | None, seconds: float, pattern: int, d
             left_s = damage.start_s - simulator.elapsed_s
             state = f"intact; damage pattern {pattern} strikes in {left_s:.0f} s"
             if not pattern or left_s <= 0:
-                state = f"damaged {-left_s:.0f} s ago (pattern {pattern})" if pattern else "intact"
+                state = f"damaged (pattern {pattern}, {-left_s:.0f} s ago)" if pattern else "intact"
             truth = ", ".join(f"{hz:.3f}" for hz in simulator.frequencies_hz[: len(config.tracking.modes_hz)])
             text = Text(screen(daemon.picture.snapshot, round(time.time() * 1000)))
             for words, style in _STYLES.items():
