@@ -11,6 +11,7 @@ from edge.samples import Samples
 
 _TAPS_PER_OUTPUT = 28  # with the window below, 70 dB between the passband's top and its alias
 _KAISER_BETA = 6.8
+_LONGEST_DROPOUT = 64  # samples. Beyond it, the channel is dead
 _LARGEST = 1e12  # no accelerometer reads this; it is some logger's mark for a missing value
 
 
@@ -25,12 +26,13 @@ class Leveller:
     def __init__(self, channels: int) -> None:
         self.offsets = np.full(channels, np.nan, np.float32)
         self.last = np.zeros(channels, np.float32)
+        self._zeros = np.zeros(channels, np.int64)  # in a row, just before
 
     def push(self, samples: Samples) -> tuple[Samples, NDArray[np.int64]]:
         """(channels, samples), and how many values each channel lacked."""
         readable = samples.view()
         readable.flags.writeable = False  # Numba would compile once more for an array that may be written
-        return _level(readable, self.offsets, self.last)
+        return _level(readable, self.offsets, self.last, self._zeros)
 
 
 class Decimator:
@@ -68,7 +70,9 @@ class Decimator:
 
 
 @kernel
-def _level(samples: Samples, offsets: Samples, last: Samples) -> tuple[Samples, NDArray[np.int64]]:
+def _level(
+    samples: Samples, offsets: Samples, last: Samples, zeros: NDArray[np.int64]
+) -> tuple[Samples, NDArray[np.int64]]:
     count, channels = samples.shape
     rows = np.empty((channels, count), np.float32)
     missing = np.zeros(channels, np.int64)
@@ -79,15 +83,18 @@ def _level(samples: Samples, offsets: Samples, last: Samples) -> tuple[Samples, 
             for i in range(row.size):
                 row[i] = tile[i, c] - offset
             for i in range(row.size):
-                bad += not abs(row[i]) < _LARGEST
+                bad += (not abs(row[i]) < _LARGEST) | (row[i] == -offset)
             for i in range(row.size if bad else 0):
-                if abs(tile[i, c]) < _LARGEST:
+                # A logger that fails to read writes 0. A channel resting under gravity cannot leap there.
+                zeros[c] = zeros[c] + 1 if tile[i, c] == 0 else 0
+                resting = abs(offsets[c]) > max(3.0, 10 * abs(last[c]))
+                if abs(tile[i, c]) < _LARGEST and not (resting and 0 < zeros[c] <= _LONGEST_DROPOUT):
                     offsets[c] = tile[i, c] if math.isnan(offsets[c]) else offsets[c]
                     last[c] = tile[i, c] - offsets[c]
                 else:
                     missing[c] += 1
                 row[i] = last[c]
-            last[c] = row[-1]
+            last[c], zeros[c] = row[-1], zeros[c] if bad else 0
     return rows, missing
 
 

@@ -125,3 +125,14 @@ def test_a_few_values_missing_from_every_channel_still_give_frequencies():
     np.testing.assert_allclose(
         field(track(block(np.where(holes, np.nan, SAMPLES), 100), HZ)), [HZ] * 10, rtol=0.01
     )
+
+
+@pytest.mark.parametrize("length", [1, 30])
+def test_dropouts_written_as_zeros_under_gravity_are_missing_values(length):
+    sound = 0.01 * ambient(np.random.default_rng(2), HZ, [0.01] * 3, np.ones((1, 3)), 100, 480) + 9.81
+    samples = sound.copy()
+    for start in range(20_000, len(samples), 4100):
+        samples[start : start + length] = 0
+    records = track(block(samples, 100), HZ)
+    np.testing.assert_allclose(field(records), field(track(block(sound, 100), HZ)), rtol=2e-3)
+    assert not only(Alarm, records)

@@ -63,7 +63,7 @@ def judge(
     before = [state.sign for state in last] or [None] * len(rows)
     signs: dict[int, Sign] = {}
     for c in channels:
-        held = still[c] >= count - 1 or (
+        held = still[c] + absent[c] >= count - 1 or (
             still[c] >= _STUCK_S * rate_hz and still[c] > 20 * _peers(still, channels, c)
         )
         if absent[c] > _MISSING_SHARE * count or (held and absent[c] > still[c] / 2):
