@@ -1,5 +1,7 @@
 """What kind of thing a peak is: a mode, a machine, a mere shoulder, or the ring of a single blow."""
 
+from dataclasses import replace
+
 import numpy as np
 from numpy.typing import NDArray
 from scipy import fft
@@ -49,6 +51,7 @@ def towers(spectrum: Spectrum, peak: Resonance) -> bool:
 
 def is_one_blow(spectrum: Spectrum, peak: Resonance) -> bool:
     """Whether the spectrum about it is smooth, as a hammer test's is and a random load's never is."""
+    peak = replace(peak, weights=peak.shape)  # a filter that cancels the blow would leave its noise to judge
     power = np.abs(_around(spectrum, peak, max(0.2 * peak.frequency_hz, 12 / spectrum.duration_s))[::2]) ** 2
     # Between independent values of random load, this averages a third.
     return float(np.mean((np.diff(power) / (power[1:] + power[:-1] + 1e-300)) ** 2)) < 0.07

@@ -47,6 +47,11 @@ def test_survey_finds_palisaden_s_modes_unaided(recording):
     np.testing.assert_allclose([mode["frequency_hz"] for mode in found[:3]], PALISADEN_HZ, rtol=0.005)
 
 
+def test_survey_finds_the_known_peaks_of_a_hammer_test(recording):
+    found = records("survey", recording("files/usc_bridge_3ch.lvm"))
+    np.testing.assert_allclose([m["frequency_hz"] for m in found[:4]], [11.75, 17, 25.75, 35.75], rtol=0.01)
+
+
 def test_the_instant_frequency_follows_dropbear_s_roller(recording):
     path = recording("dropbear.txt")
     found = records("analyze", path, "--modes", 30, "--kinds", "instant")
