@@ -51,8 +51,20 @@ def towers(spectrum: Spectrum, peak: Resonance) -> bool:
 
 def is_one_blow(spectrum: Spectrum, peak: Resonance) -> bool:
     """Whether the spectrum about it is smooth, as a hammer test's is and a random load's never is."""
-    peak = replace(peak, weights=peak.shape)  # a filter that cancels the blow would leave its noise to judge
-    power = np.abs(_around(spectrum, peak, max(0.2 * peak.frequency_hz, 12 / spectrum.duration_s))[::2]) ** 2
+    reach_hz = max(0.2 * peak.frequency_hz, 12 / spectrum.duration_s)
+    if _is_smooth(_around(spectrum, peak, reach_hz)):
+        return True
+    # The filter may have cancelled the blow and left the noise, so look along the shape too. There, a strong
+    # mode far off leaks smoothly from the stretch's cut ends, and that is no blow.
+    plain = _around(spectrum, replace(peak, weights=peak.shape), reach_hz)
+    if not _is_smooth(plain):
+        return False
+    loudest, end = np.abs(fft.ifft(plain)).argmax(), len(plain) * spectrum.step_hz * spectrum.duration_s
+    return bool(2 < loudest < end - 2)
+
+
+def _is_smooth(coordinate: NDArray[np.complex64]) -> bool:
+    power = np.abs(coordinate[::2]) ** 2
     # Between independent values of random load, this averages a third.
     return float(np.mean((np.diff(power) / (power[1:] + power[:-1] + 1e-300)) ** 2)) < 0.07
 
