@@ -23,6 +23,7 @@ from edge.config import Config, load_config
 from edge.config.tracking import TrackingConfig
 from edge.errors import InputError, ModewatchError
 from edge.records import Survey
+from edge.records.base import rounded
 from edge.units import Duration, format_duration
 
 if TYPE_CHECKING:
@@ -151,7 +152,7 @@ def _print(records: list[Survey], duration_s: float) -> None:
 def _save(config: Config, path: Path, records: list[Survey], track: tuple[str, ...], as_json: bool) -> None:
     from edge.commission.site_file import save_modes
 
-    hz = {mode.mode: float(f"{mode.frequency_hz:.4g}") for mode in records}
+    hz = {mode.mode: rounded(mode.frequency_hz, 4) for mode in records}
     suggested = [mode.mode for mode in records if mode.suggested]
     # Saving a damaged structure's modes over the old ones would hide the damage.
     if track == ("none",) or (not track and (config.tracking.modes_hz or not suggested)):

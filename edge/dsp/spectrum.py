@@ -1,5 +1,6 @@
 """The spectrum of one stretch of samples, on which modes are found and measured."""
 
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -7,6 +8,8 @@ from numpy.typing import NDArray
 from scipy import fft
 
 from edge.samples import Samples
+
+Channels = NDArray[np.intp]
 
 PASSBAND = 0.42
 """The share of a stream's rate up to which its spectrum is used."""
@@ -38,7 +41,16 @@ class Spectrum:
             max(1, round(low_hz / self.step_hz)), min(len(self.values), round(high_hz / self.step_hz) + 1)
         )
 
-    def of_channels(self, channels: NDArray[np.intp]) -> "Spectrum":
+    def by_clock(
+        self, groups: Sequence[Channels], failed: Container[int]
+    ) -> Iterator[tuple[int, Channels, "Spectrum"]]:
+        """For each clock with a live channel: its number, the live ones' places in it, and their spectrum."""
+        for number, group in enumerate(groups):
+            live = np.array([at for at, c in enumerate(group) if c not in failed], np.intp)
+            if len(live):
+                yield number, live, self._of_channels(group[live])
+
+    def _of_channels(self, channels: Channels) -> "Spectrum":
         """The same for some of the channels, in rising order."""
         if len(channels) == self.values.shape[1]:
             return self

@@ -5,18 +5,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
 from edge.dsp.character import is_machine, stands_out
 from edge.dsp.identify import drop_mixtures, find_peaks, least_evidence
 from edge.dsp.lines import remove_lines
 from edge.dsp.resonance import Resonance, real_shape
-from edge.dsp.spectrum import Spectrum
+from edge.dsp.spectrum import Channels, Spectrum
 from edge.records import Survey
 from edge.records.base import rounded
 from edge.samples import Layout
-
-Channels = NDArray[np.intp]
 
 LOWEST_HZ = 0.1
 MOST_SUGGESTED = 8
@@ -60,11 +57,7 @@ def find_modes(
     """The modes in rising order, and the frequencies of the machinery lines that were left out."""
     findings: list[Finding] = []
     lines_hz: list[float] = []
-    for number, group in enumerate(groups):
-        live = np.array([at for at, c in enumerate(group) if c not in failed], np.intp)
-        if not len(live):
-            continue
-        own = spectrum.of_channels(group[live])
+    for number, live, own in spectrum.by_clock(groups, failed):
         lines_hz += [line.frequency_hz for line in remove_lines(own, LOWEST_HZ, own.top_hz)]
         peaks, _ = find_peaks(own, LOWEST_HZ, own.top_hz, 1.5 * least_evidence(len(live)))
         machines = [peak for peak in peaks if is_machine(own, peak)]

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from edge.dsp.decimate import Decimator, Leveller, factor_for
+from edge.dsp.identify import LEAST_CYCLES
 from edge.errors import InputError
 from edge.memory import Memory
 from edge.records import Mode, Record
@@ -17,7 +18,6 @@ from edge.stages.tracking import Tracker
 BRIDGED_GAP_S = 0.25
 """A gap up to this long keeps its place in a window. A longer one ends the window."""
 MAX_WINDOW_VALUES = 2**25
-_LEAST_CYCLES = 8
 _MOST_MISSING = 0.2  # of a window's samples
 
 
@@ -38,7 +38,7 @@ def check_modes(modes_hz: list[float], rate_hz: float, window_s: float) -> None:
             f"The mode at {max(modes_hz):g} Hz is not below half the sample rate ({rate_hz:g} Hz), "
             "so the samples cannot show it. Sample faster, or leave that mode out."
         )
-    if min(modes_hz) * window_s < _LEAST_CYCLES:
+    if min(modes_hz) * window_s < LEAST_CYCLES:
         raise InputError(
             f"A window of {window_s:g} s holds too few cycles of the mode at {min(modes_hz):g} Hz. "
             f"Use a window of {20 / min(modes_hz):.0f}s or more."
@@ -130,7 +130,7 @@ class Windows:
     def _stop(self, measure: bool) -> Step:
         step = Step()
         cycles = self._taken * max(self._tracker.nominal_hz.values()) / self._layout.rate_hz
-        if measure and self._filled >= 2 and cycles >= _LEAST_CYCLES:
+        if measure and self._filled >= 2 and cycles >= LEAST_CYCLES:
             self._close(step)
             step.records += self._stream(0)
         self.quality.discard()

@@ -13,6 +13,7 @@ from edge.config.capture import CaptureConfig
 from edge.dsp.shocks import FRAME_S, LESSON_FRAMES, MEAN, UsualPeaks, shock_levels, summarise_frames
 from edge.memory import Memory
 from edge.records import Event, Mode, Record
+from edge.records.base import rounded
 from edge.samples import Block, Gap, Samples
 
 MAX_CAPTURE_VALUES = 8_000_000
@@ -216,7 +217,7 @@ class Trigger:
         # A channel that dies in the shock steps by its offset, which is no acceleration.
         peaks = np.where(self._shaking.peaks >= 0.25 * self._shaking.peaks.max(), np.nan_to_num(peaks), 0)
         channel = self._blocks[-1].layout.channels[int(np.argmax(peaks))]
-        return replace(event, peak_m_s2=float(f"{peaks.max():.5g}"), channel=channel)
+        return replace(event, peak_m_s2=rounded(peaks.max(), 5), channel=channel)
 
     def _close_if_due(self, index: int) -> list[Record]:
         shaking = self._shaking

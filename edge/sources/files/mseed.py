@@ -10,6 +10,7 @@ import numpy as np
 from pymseed import MiniSEEDError, MS3Record, sourceid2nslc
 
 from edge.errors import InputError
+from edge.records.base import rounded
 from edge.sources.files.part import CHUNK_VALUES, Chunk, Part, Warn, main_group
 
 _START_NS, _COUNT, _FILE, _OFFSET, _BYTES = range(5)
@@ -88,7 +89,7 @@ def _index(
                 for record in reader:
                     rate_hz, length = record.samprate, record.reclen
                     if rate_hz > 0 and record.samplecnt and record.encoding:  # encoding 0 is a log in text
-                        key = record.sourceid, float(f"{rate_hz:.3g}")
+                        key = record.sourceid, rounded(rate_hz, 3)
                         rows[key].extend((record.starttime, record.samplecnt, number, offset, length))
                         rates[key] = rate_hz
                     offset += length

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from edge.errors import InputError
+from edge.records.base import rounded
 from edge.sources.files.part import HEAD_ROWS, Chunk, Part, Warn, main_group, row_ranges
 
 _RATE = re.compile(r"fs|sr|rate|f_?samp\w*|sampl(e|ing)_?(rate|freq\w*)", re.I)
@@ -27,7 +28,7 @@ def from_variables(source: str, variables: Mapping[str, Any], warn: Warn) -> Par
         elif (value := float(np.asarray(array).item())) > 0:
             key = re.sub(r"^.*[./]|_(hz|s)$", "", name.lower())
             if _RATE.fullmatch(key) or (_STEP.fullmatch(key) and value <= 1):  # a long `Ts` is a duration
-                rates.add(float(f"{value if _RATE.fullmatch(key) else 1 / value:.7g}"))
+                rates.add(rounded(value if _RATE.fullmatch(key) else 1 / value, 7))
     if not arrays:
         raise InputError(f"{source} holds no array of real numbers. Save the samples as (samples, channels).")
     if len(rates) > 1:

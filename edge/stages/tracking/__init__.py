@@ -174,12 +174,10 @@ class Tracker:
     ) -> dict[int, Sighting]:
         top = min(0.5, 1.5 * max(t.frequency_hz for f in self._state.followers for t in f.tracks) / rate_hz)
         whole = Spectrum.of(samples, rate_hz, top)
-        sightings = {}
-        for number, (group, follower) in enumerate(zip(self._groups, self._state.followers, strict=True)):
-            live = np.array([at for at, c in enumerate(group) if c not in failed], np.intp)
-            if len(live):
-                sightings[number] = follower.look(whole.of_channels(group[live]), live)
-        return sightings
+        return {
+            number: self._state.followers[number].look(own, live)
+            for number, live, own in whole.by_clock(self._groups, failed)
+        }
 
     def _best(self, at: int, sightings: dict[int, Sighting]) -> tuple[int, Resonance] | None:
         """The clearest of the clocks' peaks that agree with the one nearest to where the mode was."""

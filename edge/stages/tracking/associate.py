@@ -4,7 +4,8 @@ import math
 from collections.abc import Sequence
 
 from edge.dsp.resonance import Resonance
-from edge.stages.tracking.track import YOUNG, Channels, Track, is_news, match
+from edge.dsp.spectrum import Channels
+from edge.stages.tracking.track import YOUNG, Track, is_news, match
 
 NEAR = 0.15
 """How far a mode is followed in one step, as the logarithm of the ratio of frequencies."""

@@ -13,11 +13,11 @@ from edge.dsp.hilbert import gauge
 from edge.dsp.identify import find_peaks, is_same, least_evidence
 from edge.dsp.lines import remove_lines
 from edge.dsp.resonance import Resonance, measure
-from edge.dsp.spectrum import Spectrum
+from edge.dsp.spectrum import Channels, Spectrum
 from edge.stages.tracking.associate import FAR_ABOVE, FAR_BELOW, NEAR, associate, has_dropped
 from edge.stages.tracking.forced import is_forced
 from edge.stages.tracking.pool import Pool
-from edge.stages.tracking.track import YOUNG, Channels, Track, match
+from edge.stages.tracking.track import YOUNG, Track, match
 
 _MOST_BYSTANDERS = 40
 

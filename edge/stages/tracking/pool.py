@@ -6,8 +6,8 @@ import numpy as np
 
 from edge.dsp.cluster import Band
 from edge.dsp.resonance import Resonance, mac
-from edge.dsp.spectrum import Spectrum
-from edge.stages.tracking.track import WELL_APART, Channels, Track
+from edge.dsp.spectrum import Channels, Spectrum
+from edge.stages.tracking.track import WELL_APART, Track
 
 _MEMORY = 40  # windows
 _CERTAIN = 100.0  # then one window in four is enough

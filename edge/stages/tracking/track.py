@@ -4,13 +4,11 @@ import math
 
 import msgspec
 import numpy as np
-from numpy.typing import NDArray
 
 from edge.dsp.linear import inner
 from edge.dsp.resonance import Resonance, Shape, mac
+from edge.dsp.spectrum import Channels
 from edge.jit import kernel
-
-Channels = NDArray[np.intp]
 
 YOUNG = 3
 """A mode seen in fewer windows is still known by its frequency alone: one window can mix close shapes up."""
