@@ -42,9 +42,9 @@ def test_the_documented_path_leads_from_nothing_to_published_modes(tmp_path, mod
     assert len(steps) <= 6
     here = {"/dev/ttyUSB0": "sensor", "mqtts://broker.example:8883": broker.url}
     shorter = {
-        "init": ["--window", "4s"],
+        "init": ["--window", "6s"],
         "check": ["--seconds", "2"],
-        "survey": ["--seconds", "10"],
+        "survey": ["--seconds", "20"],
         "service": ["--root", "image"],
     }
     with emulator(tmp_path):
