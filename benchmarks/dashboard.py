@@ -28,7 +28,7 @@ _PAINTED = "new Promise(done => requestAnimationFrame(() => setTimeout(() => don
 _PANDAS = """import io, sqlite3, sys, pandas
 rows = sqlite3.connect(sys.argv[1]).execute("SELECT body FROM records WHERE kind = 'mode' ORDER BY time_ms")
 lines = io.BytesIO(b"\\n".join(body for body, in rows))
-pandas.read_json(lines, lines=True, engine="pyarrow").to_csv(sys.argv[2], index=False)"""
+pandas.read_json(lines, lines=True).to_csv(sys.argv[2], index=False)"""
 
 
 def run() -> Iterator[Figure]:
